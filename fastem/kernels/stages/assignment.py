@@ -1,0 +1,119 @@
+"""From costs, or from the user's memberships, to responsibilities: `shares` times `normaliser`.
+
+Each stage adds the tile's weighted log2-likelihood and its weight to `scores`.
+"""
+
+from typing import Any
+
+from ..compiler import helper
+from ..simd.arithmetic import add_parts, fill, fma, multiply_parts, total, where_less
+from ..simd.cpu import DEPTH, STRIP
+from ..simd.elementary import exp2, log2
+from ..simd.values import cast, lanes, load, store
+from ..tile import Address, Tile, stage
+from .packing import ignore_padding
+
+
+@helper
+def exponentiate(costs: Address, pitch: int, n_components: int) -> Any:
+    """Replace one strip's costs by 2**(lowest - cost). Returns the lowest cost and the sum."""
+    lowest = load(costs, STRIP)
+    if n_components == 2:  # one of the two is 1, which halves the work
+        other = load(costs + pitch, STRIP)
+        gap = lowest - other
+        share = exp2(where_less(gap, 0.0 - gap, gap, 0.0 - gap))
+        store(costs, where_less(gap, 0.0, 1.0, share))
+        store(costs + pitch, where_less(gap, 0.0, share, 1.0))
+        return where_less(lowest, other, lowest, other), share + 1.0
+    for k in range(1, n_components):
+        cost = load(costs + k * pitch, STRIP)
+        lowest = where_less(cost, lowest, cost, lowest)
+    summed = fill(costs, 0.0, STRIP)
+    for k in range(n_components):
+        share = exp2(lowest - load(costs + k * pitch, STRIP))
+        store(costs + k * pitch, share)
+        summed += share
+    return lowest, summed
+
+
+@helper
+def cheapest(costs: Address, pitch: int, n_components: int) -> Any:
+    """The lowest cost of DEPTH vectors of rows, and the first component that has it."""
+    lowest, label = load(costs, DEPTH), fill(costs, 0.0, DEPTH)
+    for k in range(1, n_components):
+        cost = load(costs + k * pitch, DEPTH)
+        label = where_less(cost, lowest, k, label)
+        lowest = where_less(cost, lowest, cost, lowest)
+    return lowest, label
+
+
+@stage
+def soften(tile: Tile) -> None:
+    ignore_padding(tile)
+    shares, weights, normaliser, pitch = tile.shares, tile.weights, tile.normaliser, tile.pitch
+    n_components, weighted = tile.n_components, tile.weighted
+    score = weight = fill(shares, 0.0, 1)
+    for t in range(0, tile.width, lanes(shares) * STRIP):
+        lowest, summed = exponentiate(shares + t, pitch, n_components)
+        if weighted:
+            w = load(weights + t, STRIP)
+            store(normaliser + t, w / summed)
+            score += add_parts(w * (log2(summed) - lowest))
+            weight += add_parts(w)
+        else:  # each sum lies between 1 and K, so one logarithm serves the strip
+            store(normaliser + t, 1.0 / summed)
+            score += log2(multiply_parts(summed)) - add_parts(lowest)
+            weight += STRIP
+    tile.scores[0] += tile.gain * total(score)
+    tile.scores[1] += tile.gain * total(weight)
+
+
+@stage
+def harden(tile: Tile) -> None:
+    """Give each row wholly to its cheapest component, and score it by that one alone."""
+    ignore_padding(tile)
+    shares, pitch, n_components = tile.shares, tile.pitch, tile.n_components
+    score = weight = fill(shares, 0.0, DEPTH)
+    for t in range(0, tile.width, lanes(shares) * DEPTH):
+        lowest, label = cheapest(shares + t, pitch, n_components)
+        for k in range(n_components):
+            miss = label - k
+            store(shares + (k * pitch + t), where_less(miss * miss, 0.5, 1.0, 0.0))
+        w = load(tile.weights + t, DEPTH) if tile.weighted else fill(shares, 1.0, DEPTH)
+        store(tile.normaliser + t, w)
+        score, weight = fma(w, lowest, score), weight + w
+    tile.scores[0] -= tile.gain * total(score)
+    tile.scores[1] += tile.gain * total(weight)
+
+
+@helper
+def _start_from_nothing(tile: Tile) -> None:
+    ignore_padding(tile)
+    shares, zeros = tile.shares, fill(tile.shares, 0.0, 1)
+    for t in range(0, tile.width, lanes(shares)):
+        w = load(tile.weights + t, 1) if tile.weighted else zeros + 1.0
+        store(tile.normaliser + t, w)
+        tile.scores[1] += tile.gain * total(w)
+        for k in range(tile.n_components):
+            store(shares + (k * tile.pitch + t), zeros)
+
+
+@stage
+def read_labels(tile: Tile) -> None:
+    """`side` holds one label for each model and row."""
+    _start_from_nothing(tile)
+    labels = cast(tile.side, tile.index) + (tile.model * tile.side_rows + tile.start)
+    for t in range(tile.count):
+        if 0 <= labels[t] < tile.n_components:
+            tile.shares[labels[t] * tile.pitch + t] = 1.0
+
+
+@stage
+def read_memberships(tile: Tile) -> None:
+    """`side` holds K doubles for each model and row."""
+    _start_from_nothing(tile)
+    n_components = tile.n_components
+    given = cast(tile.side, tile.scores) + (tile.model * tile.side_rows + tile.start) * n_components
+    for t in range(tile.count):
+        for k in range(n_components):
+            tile.shares[k * tile.pitch + t] = given[t * n_components + k]

@@ -1,0 +1,46 @@
+"""Per-row results, written to `side`."""
+
+import math
+
+from ..simd.cpu import DEPTH, STRIP
+from ..simd.elementary import log2
+from ..simd.values import cast, lanes, store
+from ..tile import Tile, stage
+from .assignment import cheapest, exponentiate
+
+
+@stage
+def write_labels(tile: Tile) -> None:
+    out, labels = cast(tile.side, tile.index) + tile.start, tile.lowest
+    for t in range(0, tile.width, lanes(labels) * DEPTH):
+        store(labels + t, cheapest(tile.shares + t, tile.pitch, tile.n_components)[1])
+    for t in range(tile.count):
+        out[t] = int(labels[t])
+
+
+@stage
+def write_scores(tile: Tile) -> None:
+    """Log densities in nats, less the constant that the panel leaves out."""
+    out, scores = cast(tile.side, tile.scores) + tile.start, tile.lowest
+    for t in range(0, tile.width, lanes(scores) * STRIP):
+        lowest, summed = exponentiate(tile.shares + t, tile.pitch, tile.n_components)
+        store(scores + t, log2(summed) - lowest)
+    constant = tile.totals[0]
+    for t in range(tile.count):
+        out[t] = scores[t] * math.log(2.0) + constant
+
+
+@stage
+def write_probabilities(tile: Tile) -> None:
+    """Follows `soften`. Rows are normalised again in float64, so they sum to one in any lanes."""
+    shares, pitch, n_components, count = tile.shares, tile.pitch, tile.n_components, tile.count
+    out, inverses = cast(tile.side, tile.scores) + tile.start * n_components, tile.algebra
+    for t in range(count):
+        inverses[t] = 0.0
+    for k in range(n_components):
+        for t in range(count):
+            inverses[t] += shares[k * pitch + t]
+    for t in range(count):
+        inverse = 1.0 / inverses[t]
+        for k in range(n_components):
+            out[t * n_components + k] = shares[k * pitch + t] * inverse

@@ -1,0 +1,238 @@
+"""Weighted moment sums about each component's anchor, which is its current mean.
+
+With p = r (x - anchor): `first` sums p. A diagonal `second` sums p (x - anchor). A matrix `second`
+sums p x', from which `first` times the anchor is taken at the end: p is as small as the component
+is wide, so this loses no more than the rounding of x itself, and all components share one x.
+"""
+
+from typing import Any
+
+from ..compiler import helper
+from ..simd.arithmetic import (
+    add_lanes,
+    add_lower_products,
+    add_products,
+    add_totals,
+    count_bits,
+    fill,
+    fma,
+    lowest_bit,
+    mask_above,
+    total,
+    transpose,
+)
+from ..simd.cpu import DEPTH
+from ..simd.values import lanes, load, load_each, load_rows, store, store_rows
+from ..tile import Address, Tile, stage, unrolled_stage
+
+_BLOCK = 4 * DEPTH
+
+
+@helper
+def _weigh(tile: Tile, k: int) -> int:
+    """Finish a component's responsibilities and count them. Returns how many rows matter to it."""
+    shares, normaliser, cutoff = tile.shares + k * tile.pitch, tile.normaliser, tile.cutoffs[k]
+    count, n_active = fill(shares, 0.0, DEPTH), 0
+    for t in range(0, tile.width, lanes(shares) * DEPTH):
+        r = load(shares + t, DEPTH) * load(normaliser + t, DEPTH)
+        store(shares + t, r)
+        count += r
+        n_active += count_bits(mask_above(r, cutoff))
+    tile.counts[k] += tile.gain * total(count)
+    return n_active
+
+
+@helper
+def _list_active(tile: Tile, k: int) -> None:
+    """Put the rows that matter in `index`, and their responsibilities in `lowest`."""
+    shares, cutoff, index, kept = tile.shares + k * tile.pitch, tile.cutoffs[k], tile.index, tile.lowest
+    found = 0
+    for t in range(0, tile.width, lanes(shares) * DEPTH):
+        mask = mask_above(load(shares + t, DEPTH), cutoff)
+        while mask != 0:
+            row = t + lowest_bit(mask)
+            index[found], kept[found] = row, shares[row]
+            found += 1
+            mask &= mask - 1
+
+
+@helper
+def _deviations(tile: Tile, k: int, x: Address, shares: Address, width: int, adds: bool) -> None:
+    """Sum p into `first`, and write it to `spare` or add it to what is there."""
+    pitch, padded = tile.pitch, tile.padded_features
+    for j in range(0, tile.n_features, 4):
+        anchor, first = load_each(tile.anchors + (k * padded + j), 4), fill(x, 0.0, 4)
+        source, target = x + j * pitch, tile.spare + j * pitch
+        for t in range(0, width, lanes(x)):
+            p = (load_rows(source + t, pitch, 4) - anchor) * load(shares + t, 1)
+            first += p
+            store_rows(target + t, pitch, p + load_rows(target + t, pitch, 4) if adds else p)
+        add_totals(tile.first + (k * padded + j), 0, first, tile.gain)
+
+
+@helper
+def _add_outer_products(tile: Tile, x: Address, width: int, second: Address) -> None:
+    """The lower triangle of `spare` times x', four columns at a time."""
+    p, pitch, padded, d, n, gain = tile.spare, tile.pitch, tile.padded_features, tile.n_features, lanes(x), tile.gain
+    for i in range(0, d, 4):
+        right, j = x + i * pitch, i
+        if d - i > 2:
+            left, corner = p + j * pitch, fill(x, 0.0, 16)
+            for t in range(0, width, n):
+                corner = add_lower_products(load_rows(left + t, pitch, 4), load_rows(right + t, pitch, 4), corner)
+            add_totals(second + (j * padded + i), padded, corner, gain)
+            j += 4
+        while j < d:
+            left = p + j * pitch
+            if d - j >= DEPTH and (d - j != 4 or DEPTH == 4):
+                block = fill(x, 0.0, _BLOCK)
+                for t in range(0, width, n):
+                    block = add_products(load_rows(left + t, pitch, DEPTH), load_rows(right + t, pitch, 4), block)
+                add_totals(second + (j * padded + i), padded, block, gain)
+                j += DEPTH
+            else:
+                pair = fill(x, 0.0, 8)
+                for t in range(0, width, n):
+                    pair = add_products(load_rows(left + t, pitch, 2), load_rows(right + t, pitch, 4), pair)
+                add_totals(second + (j * padded + i), padded, pair, gain)
+                j += 2
+
+
+@helper
+def _pick_rows(tile: Tile, n_active: int) -> int:
+    """Copy the listed rows to `picked`, padded to whole vectors. Returns the padded count."""
+    index, pitch, n = tile.index, tile.pitch, lanes(tile.x)
+    width = (n_active + n - 1) // n * n
+    for slot in range(n_active, width):
+        index[slot], tile.lowest[slot] = 0, 0.0
+    for j in range(0, tile.n_features, 4):
+        source, target = tile.x + j * pitch, tile.picked + j * pitch
+        for slot in range(width):
+            row = source + index[slot]
+            for step in range(4):
+                target[step * pitch + slot] = row[step * pitch]
+    return width
+
+
+@stage
+def full_sums(tile: Tile) -> None:
+    for k in range(tile.first_component, tile.last_component):
+        n_active = _weigh(tile, k)
+        if n_active == 0:
+            continue
+        x, shares, width = tile.x, tile.shares + k * tile.pitch, tile.width
+        if 100 * n_active < tile.sparse_percent * width:
+            _list_active(tile, k)
+            x, shares, width = tile.picked, tile.lowest, _pick_rows(tile, n_active)
+        _deviations(tile, k, x, shares, width, False)
+        _add_outer_products(tile, x, width, tile.second + k * tile.second_stride)
+
+
+@helper
+def _axis_sums(tile: Tile, k: int) -> None:
+    x, pitch, padded, shares, width = tile.x, tile.pitch, tile.padded_features, tile.shares + k * tile.pitch, tile.width
+    for j in range(0, tile.n_features, 4):
+        anchor, source = load_each(tile.anchors + (k * padded + j), 4), x + j * pitch
+        first = second = fill(x, 0.0, 4)
+        for t in range(0, width, lanes(x)):
+            y = load_rows(source + t, pitch, 4) - anchor
+            p = y * load(shares + t, 1)
+            first, second = first + p, fma(p, y, second)
+        add_totals(tile.first + (k * padded + j), 0, first, tile.gain)
+        add_totals(tile.second + (k * padded + j), 0, second, tile.gain)
+
+
+@helper
+def _restore_rows(tile: Tile) -> None:
+    """Transpose the tile back into `picked`, so that single rows can be read as vectors."""
+    x, pitch, padded, n = tile.x, tile.pitch, tile.padded_features, lanes(tile.x)
+    for t in range(0, tile.width, n):
+        for j in range(0, padded, n):
+            store_rows(tile.picked + (t * padded + j), padded, transpose(load_rows(x + (j * pitch + t), pitch, n)))
+
+
+@helper
+def _listed_row_sums(tile: Tile, k: int, n_active: int) -> None:
+    """As `_axis_sums` for the listed rows only, with lanes across columns."""
+    rows, index, shares, padded = tile.picked, tile.index, tile.lowest, tile.padded_features
+    for j in range(0, tile.n_features, 2 * lanes(rows)):
+        anchor = load(tile.anchors + (k * padded + j), 2)
+        first = second = fill(rows, 0.0, 2)
+        for slot in range(n_active):
+            y = load(rows + (index[slot] * padded + j), 2) - anchor
+            p = y * shares[slot]
+            first, second = first + p, fma(p, y, second)
+        add_lanes(tile.first + (k * padded + j), first, tile.gain)
+        add_lanes(tile.second + (k * padded + j), second, tile.gain)
+
+
+@stage
+def diagonal_sums(tile: Tile) -> None:
+    restored = False
+    for k in range(tile.first_component, tile.last_component):
+        n_active = _weigh(tile, k)
+        if 100 * n_active >= tile.sparse_percent * tile.width:
+            _axis_sums(tile, k)
+        elif n_active > 0:
+            if not restored:
+                _restore_rows(tile)
+                restored = True
+            _list_active(tile, k)
+            _listed_row_sums(tile, k, n_active)
+
+
+@stage
+def tied_sums(tile: Tile) -> None:
+    """The components' p add up row by row, so one matrix product serves them all."""
+    zeros = fill(tile.x, 0.0, 4)
+    for j in range(0, tile.n_features, 4):
+        for t in range(0, tile.width, lanes(tile.x)):
+            store_rows(tile.spare + (j * tile.pitch + t), tile.pitch, zeros)
+    for k in range(tile.first_component, tile.last_component):
+        if _weigh(tile, k) > 0:
+            _deviations(tile, k, tile.x, tile.shares + k * tile.pitch, tile.width, True)
+    _add_outer_products(tile, tile.x, tile.width, tile.second)
+
+
+@helper
+def _narrow_step(x: Any, anchor: Any, r: Any, sums: Any, is_matrix: bool) -> Any:
+    count, first, axes, matrix = sums
+    y = x - anchor
+    p = y * r
+    if is_matrix:
+        return count + r, first + p, axes, add_lower_products(p, x, matrix)
+    return count + r, first + p, fma(p, y, axes), matrix
+
+
+@helper
+def _narrow_sums(tile: Tile, is_matrix: bool) -> None:
+    """With at most NARROW columns, all of a component's sums fit in registers."""
+    x, pitch, d, n, width, gain = tile.x, tile.pitch, tile.n_features, lanes(tile.x), tile.width, tile.gain
+    normaliser = tile.normaliser
+    for k in range(tile.first_component, tile.last_component):
+        anchor, shares = load_each(tile.anchors + 4 * k, d), tile.shares + k * pitch
+        sums = other = fill(x, 0.0, 1), fill(x, 0.0, d), fill(x, 0.0, d), fill(x, 0.0, 12)
+        for t in range(0, width, 2 * n):
+            r = load(shares + t, 1) * load(normaliser + t, 1)
+            sums = _narrow_step(load_rows(x + t, pitch, d), anchor, r, sums, is_matrix)
+            r = load(shares + (t + n), 1) * load(normaliser + (t + n), 1)
+            if d == 1:  # too few sums to hide their latency, so keep two sets
+                other = _narrow_step(load_rows(x + (t + n), pitch, d), anchor, r, other, is_matrix)
+            else:
+                sums = _narrow_step(load_rows(x + (t + n), pitch, d), anchor, r, sums, is_matrix)
+        tile.counts[k] += gain * total(sums[0] + other[0])
+        add_totals(tile.first + 4 * k, 0, sums[1] + other[1], gain)
+        if is_matrix:
+            add_totals(tile.second + k * tile.second_stride, 4, sums[3] + other[3], gain)
+        else:
+            add_totals(tile.second + 4 * k, 0, sums[2] + other[2], gain)
+
+
+@unrolled_stage
+def narrow_matrix_sums(tile: Tile) -> None:
+    _narrow_sums(tile, True)
+
+
+@unrolled_stage
+def narrow_diagonal_sums(tile: Tile) -> None:
+    _narrow_sums(tile, False)
