@@ -1,1 +1,18 @@
+"""Fast Gaussian mixtures with right defaults, for arrays, files, streams and clusters."""
 
+from .errors import ConvergenceWarning, DegenerateWarning, NotFittedError
+from .estimators.bayesian import BayesianGaussianMixture
+from .estimators.gaussian import GaussianMixture
+from .estimators.loading import load
+from .model.moments import Moments
+
+__version__ = "0.1.0"
+__all__ = [
+    "BayesianGaussianMixture",
+    "ConvergenceWarning",
+    "DegenerateWarning",
+    "GaussianMixture",
+    "Moments",
+    "NotFittedError",
+    "load",
+]

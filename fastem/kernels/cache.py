@@ -17,6 +17,7 @@ import llvmlite
 import numba
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 from numba.misc.appdirs import user_cache_dir
 
@@ -47,6 +48,7 @@ class KernelCache(NullCache):
         return f"{self.name}-{hashlib.sha256(key.encode()).hexdigest()[:24]}.kernel"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)  # all that loaded code needs; refreshing the whole context takes far longer
         for folder in _folders():
             with suppress(OSError):
                 content = (folder / self._file_name(signature, context.codegen())).read_bytes()

@@ -37,7 +37,13 @@ def finish(
 
     A doubt is a mean that moved by many widths, or a component that lost so much weight that skipped rows count.
     """
-    k, d, width, padded, is_matrix = sizes[N_COMPONENTS], sizes[N_FEATURES], sizes[WIDTH], sizes[PADDED], sizes[IS_MATRIX]
+    k, d, width, padded, is_matrix = (
+        sizes[N_COMPONENTS],
+        sizes[N_FEATURES],
+        sizes[WIDTH],
+        sizes[PADDED],
+        sizes[IS_MATRIX],
+    )
     means, covariances, end = value_offsets(sizes)
     _, scales, _, _, anchors, _, _, errors = panel_offsets(sizes)
     _, counts, firsts, seconds, _ = sum_offsets(sizes)

@@ -60,7 +60,9 @@ class Job:
         if worthwhile > 1:
             n_threads = min(threads.available_threads(thread_limit), worthwhile, n_blocks * self._n_models)
         if n_blocks > 1:
-            most = min(_PARTIALS_BYTES // self._block_bytes, int(_LAUNCH_NANOSECONDS * n_threads / self._block_nanoseconds))
+            most = min(
+                _PARTIALS_BYTES // self._block_bytes, int(_LAUNCH_NANOSECONDS * n_threads / self._block_nanoseconds)
+            )
             n_blocks = min(n_blocks, max(most // n_threads, 1) * n_threads)
         self._reserve("scratch", n_threads * plan.fields["scratch_bytes"])
         self._reserve("partials", n_blocks * self._block_bytes)

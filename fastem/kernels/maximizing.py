@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .compiler import REAL, SIZES, TABLE, routine, subroutine
+from .compiler import REAL, SIZES, TABLE, helper, routine, subroutine
 from .shape import IS_MATRIX, IS_POOLED, N_COVARIANCES, N_FEATURES, WIDTH, value_offsets
 from .simd.values import row_of
 from .tile import Address
@@ -39,30 +39,39 @@ def _factor_matrix(covariance: Address, whitener: Address, d: int, floors: Addre
                 row[t] -= factor * other[t]
 
 
+@helper
+def _factor_diagonal(variances: Address, whitener: Address, d: int, floors: Address, added: float, pools: int) -> None:
+    first, excess = variances[0], 0.0
+    for j in range(d if pools else 0):
+        excess += (variances[j] - first) / d  # variances that are equal already stay as they are
+    for j in range(d):
+        variance, floor = (first + excess if pools else variances[j]) + added, floors[j] + _TINY
+        variances[j] = variance if variance > floor else floor
+        whitener[j] = 1.0 / math.sqrt(variances[j])
+
+
+@subroutine
+def make_usable(sizes: np.ndarray, model: Address, added: float, floors: Address) -> None:
+    """Add `added` to each variance, and write the whiteners.
+
+    No column's variance, given the columns before it, is left under its floor.
+    """
+    d, width = sizes[N_FEATURES], sizes[WIDTH]
+    _, covariances, end = value_offsets(sizes)
+    for c in range(sizes[N_COVARIANCES]):
+        covariance, whitener = model + (covariances + c * d * width), model + (end + c * d * width)
+        if sizes[IS_MATRIX]:
+            for j in range(d):
+                covariance[j * d + j] += added
+            _factor_matrix(covariance, whitener, d, floors)
+        else:
+            _factor_diagonal(covariance, whitener, d, floors, added, sizes[IS_POOLED])
+
+
 @routine(SIZES, TABLE, REAL, TABLE, TABLE)
 def maximize(sizes: np.ndarray, moments: np.ndarray, added: float, floors: np.ndarray, models: np.ndarray) -> None:
-    """Copy the moments, add `added` to each variance, and factor the covariances.
-
-    No column's variance, given the columns before it, is left under its floor. `moments` may be `models`.
-    """
-    d, width, floor = sizes[N_FEATURES], sizes[WIDTH], row_of(floors, 0)
-    _, covariances, end = value_offsets(sizes)
     for m in range(models.shape[0]):
         source, model = row_of(moments, m), row_of(models, m)
-        for i in range(end):
+        for i in range(value_offsets(sizes)[2]):
             model[i] = source[i]
-        for c in range(sizes[N_COVARIANCES]):
-            covariance, whitener = model + (covariances + c * d * width), model + (end + c * d * width)
-            if sizes[IS_MATRIX]:
-                for j in range(d):
-                    covariance[j * d + j] += added
-                _factor_matrix(covariance, whitener, d, floor)
-                continue
-            pooled = 0.0
-            for j in range(d if sizes[IS_POOLED] else 0):
-                pooled += (covariance[j] - covariance[0]) / d
-            pooled += covariance[0]
-            for j in range(d):
-                variance = (pooled if sizes[IS_POOLED] else covariance[j]) + added
-                covariance[j] = variance if variance > floor[j] + _TINY else floor[j] + _TINY
-                whitener[j] = 1.0 / math.sqrt(covariance[j])
+        make_usable(sizes, model, added, row_of(floors, 0))

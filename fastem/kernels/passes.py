@@ -4,6 +4,8 @@ A pass starts on the cheapest code that may serve. When a tile refuses its rows,
 code for gaps, or to float64 lanes, so complete and well-scaled data pays for neither.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from .finishing import finish
@@ -13,8 +15,13 @@ from .plan import GIVEN_ASSIGNMENT, GRID, SUMMING, Task, panel_size, plan_for, s
 from .rows import Rows, address
 from .shape import Shape, panel_offsets
 
-_KEPT_PASSES, _KEPT_BYTES = 16, 4 << 20
+_KEPT_PASSES, _KEPT_BYTES = 64, 16 << 20
 _idle: dict[tuple[Shape, Task, int], "Pass"] = {}
+
+
+class Policy(NamedTuple):
+    n_threads: int | None = None
+    takes_gaps: bool = True
 
 
 class BadValue(Exception):
@@ -64,20 +71,19 @@ class Pass:
     def __init__(self, shape: Shape, task: Task, n_models: int) -> None:
         self._key, self.shape, self.task = (shape, task, n_models), shape, task
         self._lanes: dict[int, _Lanes] = {}
+        self._n_bytes = 0
 
     @staticmethod
-    def over(
-        shape: Shape, task: Task, models: np.ndarray, n_threads: int | None, anchors: np.ndarray | None = None
-    ) -> "Pass":
+    def over(shape: Shape, task: Task, models: np.ndarray, policy: Policy, anchors: np.ndarray | None = None) -> "Pass":
         """With `anchors`, sums are taken about its means, in float64 lanes, and no row is skipped."""
         assert models.shape[1] == shape.n_values + shape.n_covariance_values
         key = shape, task, len(models)
         run = _idle.pop(key, None) or Pass(*key)
-        run._begin(models, n_threads, anchors)
+        run._begin(models, policy, anchors)
         return run
 
-    def _begin(self, models: np.ndarray, n_threads: int | None, anchors: np.ndarray | None) -> None:
-        self._models, self._n_threads, self._anchors = models, n_threads, anchors
+    def _begin(self, models: np.ndarray, policy: Policy, anchors: np.ndarray | None) -> None:
+        self._models, self._policy, self._anchors = models, policy, anchors
         self._loaded: dict[int, _Lanes] = {}
         self._may_be_single = anchors is None and self.task is not Task.IMPUTED and self.task not in GIVEN_ASSIGNMENT
         self.saw_gaps = False
@@ -92,10 +98,13 @@ class Pass:
             n_bytes += 3 * lanes.exact.nbytes
             for job in lanes.jobs.values():
                 n_bytes += job.n_bytes
-        if error is None and n_bytes < _KEPT_BYTES:
-            if len(_idle) >= _KEPT_PASSES:
+        if error is not None or n_bytes > _KEPT_BYTES // 2:
+            return
+        if n_bytes > self._n_bytes:
+            others = list(_idle.values())
+            if len(others) >= _KEPT_PASSES or n_bytes + sum(run._n_bytes for run in others) > _KEPT_BYTES:
                 _idle.clear()
-            _idle[self._key] = self
+        self._n_bytes, _idle[self._key] = n_bytes, self
 
     def _lanes_for(self, lane_bytes: int) -> _Lanes:
         if lane_bytes not in self._loaded:
@@ -120,12 +129,12 @@ class Pass:
                 job.set(side=address(side), side_rows=rows.n_rows)
             if has_gaps:
                 job.set(clamps=clamps)
-            done, refused = job.run(rows, done, self._n_threads)
+            done, refused = job.run(rows, done, self._policy.n_threads)
             if refused < 0:
                 return
             tile = rows[refused : refused + job.plan.tile_rows].matrix()
-            if np.isinf(tile).any():
-                _refuse_infinities(rows[done:])
+            if _is_refused(tile, self._policy).any():
+                refuse_bad_values(rows[done:], self._policy)
             if not has_gaps and np.isnan(tile).any():
                 has_gaps = self.saw_gaps = True
             elif lanes.lane_bytes == 4:
@@ -134,8 +143,12 @@ class Pass:
                 row, column = np.unravel_index(np.nanargmax(abs(tile)), tile.shape)
                 raise BadValue(rows.start + refused + int(row), int(column), tile[row, column])
             else:
-                _refuse_infinities(rows[done:])
+                refuse_bad_values(rows[done:], self._policy)
                 has_gaps = clamps = True
+
+    @property
+    def used_float32(self) -> bool:
+        return 4 in self._loaded
 
     def moments(self) -> tuple[list[np.ndarray], np.ndarray | None]:
         """A table of moments for each lane type used, and which models need a second pass, if any."""
@@ -156,8 +169,13 @@ class Pass:
         return result
 
 
-def _refuse_infinities(rows: Rows) -> None:
+def _is_refused(values: np.ndarray, policy: Policy) -> np.ndarray:
+    return np.isinf(values) if policy.takes_gaps else ~np.isfinite(values)
+
+
+def refuse_bad_values(rows: Rows, policy: Policy) -> None:
+    """Raise for the first value that the policy does not take, if there is one."""
     for first in range(0, len(rows), GRID):
         values = rows[first : first + GRID].matrix()
-        for row, column in np.argwhere(np.isinf(values))[:1]:
+        for row, column in np.argwhere(_is_refused(values, policy))[:1]:
             raise BadValue(rows.start + first + int(row), int(column), values[row, column])

@@ -14,6 +14,7 @@ GRID = 12288
 _SMALLEST_BLOCK = 768
 _BLOCK_NANOSECONDS = 100_000
 _LINE = 64
+_FIRST_CACHE_BYTES, _SECOND_CACHE_BYTES = 24_000, 420_000
 
 
 class Task(Enum):
@@ -82,9 +83,10 @@ class Plan:
         """Short tiles stay in the nearest cache, and long ones spend less on adding up lanes."""
         shape, rows = self.shape, STRIP * VECTOR_BYTES // self.lane_bytes
         row_bytes = self.lane_bytes * (shape.n_features * (2 if shape.is_matrix else 1) + shape.n_components + 2)
-        while 2 * rows <= _SMALLEST_BLOCK and (
-            2 * rows * row_bytes <= TUNE[0] or (2 * rows * row_bytes <= TUNE[1] and rows * self.lane_bytes < TUNE[2] * VECTOR_BYTES)
-        ):
+        while 2 * rows <= _SMALLEST_BLOCK:
+            is_short = rows * self.lane_bytes < 48 * VECTOR_BYTES
+            if 2 * rows * row_bytes > (_SECOND_CACHE_BYTES if is_short else _FIRST_CACHE_BYTES):
+                break
             rows *= 2
         return rows
 
@@ -107,7 +109,9 @@ class Plan:
         d = self.shape.n_features
         if d < SPARSE_FROM:
             return 0
-        return min(85, 100 * d // (d + TUNE[3] // self.lane_bytes)) if self.shape.is_matrix else min(TUNE[4], TUNE[5] * d * self.lane_bytes // 8)
+        if self.shape.is_matrix:  # picking a row costs D, and its products D * D
+            return min(85, 100 * d // (d + 160 // self.lane_bytes))
+        return min(40, d * self.lane_bytes // 4)
 
     def _address(self, stage: Stage) -> int:
         return stage.address(self.lane_bytes, self.shape.n_features)
@@ -173,5 +177,4 @@ class Plan:
         return offsets | {"scratch_bytes": end + _LINE}
 
 
-TUNE = [24_000, 300_000, 48, 160, 40, 2]
 plan_for = lru_cache(maxsize=256)(Plan)

@@ -49,11 +49,14 @@ class Rows:
         start = self.start + (which.start or 0 if isinstance(which, slice) else 0)
         return Rows(values, None if self.weights is None else self.weights[which], start)
 
-    def matrix(self, dtype: type = np.float64) -> np.ndarray:
+    def column(self, j: int) -> np.ndarray:
+        return self.values[:, j] if isinstance(self.values, np.ndarray) else self.values[j]
+
+    def matrix(self) -> np.ndarray:
         """A new C-ordered array."""
         if isinstance(self.values, np.ndarray):
-            return np.array(self.values, dtype, order="C")
-        return np.stack(self.values, axis=1, dtype=dtype)
+            return np.array(self.values, np.float64, order="C")
+        return np.stack(self.values, axis=1, dtype=np.float64)
 
     @cached_property
     def columns(self) -> tuple[int, np.ndarray]:

@@ -9,7 +9,7 @@ A whitener is the inverse of the covariance's lower Cholesky factor. Without `is
 and its whitener are just their diagonals.
 """
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property
 
 import numpy as np
@@ -31,6 +31,9 @@ class Shape:
     is_shared: bool  # one covariance for all components
     is_pooled: bool  # one variance for all columns
 
+    def __reduce__(self) -> tuple[type, tuple[int, ...]]:
+        return Shape, astuple(self)  # the padding belongs to this CPU
+
     @cached_property
     def covariance_shape(self) -> tuple[int, int, int]:
         return 1 if self.is_shared else self.n_components, self.n_features, self.n_features if self.is_matrix else 1
@@ -51,7 +54,7 @@ class Shape:
 
     @cached_property
     def sizes(self) -> np.ndarray:
-        """The shape as compiled code takes it; see `unpack`."""
+        """The shape as compiled code takes it, indexed by the names below."""
         count, d, width = self.covariance_shape
         flags = self.is_matrix, self.is_shared, self.is_pooled
         return np.array([self.n_components, d, count, width, self.padded_features, *flags], np.int64)

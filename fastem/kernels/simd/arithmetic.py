@@ -10,7 +10,19 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, type_callable
 
-from .values import INT32, INT64, Vectors, bundle, convert, instruction, load_vector, shuffle, splat, split, store_vector
+from .values import (
+    INT32,
+    INT64,
+    Vectors,
+    bundle,
+    convert,
+    instruction,
+    load_vector,
+    shuffle,
+    splat,
+    split,
+    store_vector,
+)
 
 DOUBLE = ir.DoubleType()
 

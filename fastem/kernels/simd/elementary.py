@@ -43,7 +43,9 @@ def exp2(vectors: Any) -> Any:
     rounder = 1.5 * 2.0**mantissa  # adding it leaves the nearest integer in the low bits
 
     def emit(builder: Any, value: Any) -> Any:
-        slope = _interpolant(lambda f: math.log(2) * np.exp(f * math.log(2) / 2) * _sinhc(f), 8 if bits == 64 else 4, [-0.5, 0.5])
+        slope = _interpolant(
+            lambda f: math.log(2) * np.exp(f * math.log(2) / 2) * _sinhc(f), 8 if bits == 64 else 4, [-0.5, 0.5]
+        )
         fractions, powers = [], []
         for x in split(builder, value):
             keep = builder.fcmp_ordered(">", x, _constant(x, EXP2_FLOOR[bits]))

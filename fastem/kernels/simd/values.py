@@ -161,7 +161,9 @@ def lanes(pointer: Any) -> Any:
 def load_rows(pointer: Any, pitch: Any, count: Any) -> Any:
     """`count` vectors that start `pitch` elements apart."""
     kind = Vectors(pointer.dtype, count.literal_value)
-    return kind, lambda b, p, step, _: bundle(b, [load_vector(b, q, kind.native) for q in _rows(b, p, step, kind.count)])
+    return kind, lambda b, p, step, _: bundle(
+        b, [load_vector(b, q, kind.native) for q in _rows(b, p, step, kind.count)]
+    )
 
 
 @instruction

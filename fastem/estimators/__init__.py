@@ -1,0 +1,1 @@
+"""The public classes: they check arguments, call down, and hold the result."""

@@ -1,0 +1,112 @@
+"""Checks of the settings and parameters that users give."""
+
+from collections.abc import Iterable
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from ..kernels.shape import Shape
+from ..model.batch import Batch, value_table
+from ..model.covariance import diagonal_of, from_public, public_shape
+from ..model.parameters import Parameters, factored
+from ..sources.numbers import as_array, as_numbers
+
+
+def integer(name: str, value: Any, least: int) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise ValueError(f"{name} must be an integer of at least {least}, not {value!r}.")
+    return int(value)
+
+
+def number(name: str, value: Any, above: float | None = None) -> float:
+    """Finite, and greater than `above`, or else not negative."""
+    is_real = isinstance(value, Real) and not isinstance(value, bool) and np.isfinite(float(value))
+    if not is_real or (value < 0 if above is None else value <= above):
+        raise ValueError(
+            f"{name} must be a finite number {'of at least 0' if above is None else f'above {above:g}'}, not {value!r}."
+        )
+    return float(value)
+
+
+def choice(name: str, value: Any, options: Iterable[str]) -> str:
+    if not isinstance(value, str) or value not in options:
+        raise ValueError(f"{name} must be one of {list(options)}, not {value!r}.")
+    return value
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def is_auto(value: Any) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
+def generator(random_state: Any) -> np.random.Generator:
+    """None draws from NumPy's global state, as scikit-learn does, so that `np.random.seed` governs it."""
+    if isinstance(random_state, np.random.Generator):
+        return random_state
+    if random_state is None or isinstance(random_state, np.random.RandomState):
+        return np.random.default_rng((random_state or np.random).randint(2**31 - 1, size=4))
+    if not isinstance(random_state, Integral) or int(random_state) < 0:
+        raise ValueError(
+            f"random_state must be None, a seed of at least 0, or a NumPy generator, not {random_state!r}."
+        )
+    return np.random.default_rng(int(random_state))
+
+
+def finite_array(name: str, values: Any, shape: tuple[int, ...] | None = None) -> np.ndarray:
+    """With one column, its axes may be left out."""
+    array = np.array(as_numbers(np.atleast_1d(as_array(values, name)), name), np.float64)
+    if shape is not None:
+        if array.shape != shape and not (array.shape == shape[: array.ndim] and array.size == np.prod(shape)):
+            raise ValueError(f"{name} must have shape {shape}, but has shape {array.shape}.")
+        array = array.reshape(shape)
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name} holds NaN or infinity.")
+    return array
+
+
+def mixing_weights(name: str, values: Any, n_components: int) -> np.ndarray:
+    weights = finite_array(name, values, (n_components,))
+    if weights.min() < 0 or abs(weights.sum() - 1) > 1e-6:
+        raise ValueError(
+            f"{name} must not be negative and must sum to 1, but sum to {weights.sum():g} with least {weights.min():g}."
+        )
+    return weights if abs(weights.sum() - 1) < 1e-14 else weights / weights.sum()
+
+
+def positive_definite(name: str, values: Any, shape: Shape) -> Parameters:
+    """Covariances or precisions in scikit-learn's shapes, factored, in a model that has nothing else."""
+    given = from_public(shape, finite_array(name, values, public_shape(shape)))
+    if not (diagonal_of(given) > 0).all():
+        raise ValueError(f"{name} must be positive definite, but has a diagonal value that is not positive.")
+    if shape.is_matrix:
+        roots = np.sqrt(diagonal_of(given))
+        if (abs(given - given.swapaxes(1, 2)) > 1e-5 * roots[:, None] * roots[..., None]).any():
+            raise ValueError(f"{name} must be symmetric.")
+        given = given + (given.swapaxes(1, 2) - given) / 2
+    model = factored(Batch(shape, value_table(shape, np.zeros(1), np.zeros((1, 1, 1)), given, 0)))
+    if not (np.isfinite(model.table).all() and np.allclose(model.variances, diagonal_of(given), rtol=1e-13, atol=0)):
+        raise ValueError(f"{name} must be positive definite, but is singular or has a negative eigenvalue.")
+    return model
+
+
+def assignment(values: Any, n_components: int) -> np.ndarray:
+    """N labels, or N x K memberships whose rows sum to one."""
+    name = "init_responsibilities"
+    array = as_numbers(np.atleast_1d(as_array(values, name)), name)
+    if array.ndim == 1:
+        is_bad = ~((array >= 0) & (array < n_components) & (array == np.floor(array)))
+        problem = f"a label from 0 to {n_components - 1}"
+    elif array.shape[1:] == (n_components,):
+        is_bad = ~((array.min(axis=1) >= 0) & (abs(array.sum(axis=1) - 1) < 1e-4))
+        problem = "memberships that are not negative and sum to 1"
+    else:
+        raise ValueError(f"{name} must be N labels or N x {n_components} memberships, but has shape {array.shape}.")
+    if is_bad.any():
+        raise ValueError(f"{name} must hold {problem}, but row {is_bad.argmax()} is {array[is_bad.argmax()]}.")
+    return array

@@ -1,0 +1,266 @@
+"""The maximum-likelihood mixture."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+
+from ..fitting.estep import EStep
+from ..fitting.fit import Given
+from ..fitting.online import absorb, warm_up_rows
+from ..fitting.ordering import matching_order
+from ..fitting.problem import Problem
+from ..fitting.sampling import draw
+from ..fitting.steps import GuidedSteps, Steps, TextbookSteps
+from ..kernels.plan import Task
+from ..kernels.rows import Rows
+from ..kernels.shape import Shape
+from ..model import conditioning
+from ..model.covariance import COVARIANCE_TYPES, n_free_parameters, shape_for, type_name
+from ..model.criteria import criterion
+from ..model.moments import Moments
+from ..model.parameters import Parameters, Regulariser
+from ..sources.opening import open_source
+from ..sources.source import InMemory, Source
+from . import checks
+from .fitted import Fitted
+from .mixture import Mixture
+from .protocol import UNCHANGED
+
+
+class GaussianMixture(Mixture):
+    """A Gaussian mixture fitted by EM. Explicit settings mean what they do in scikit-learn.
+
+    Parameters
+    ----------
+    n_components : the number of components, K
+    covariance_type : "full", "tied", "diag" or "spherical"
+    tol : "auto" stops when the gain still to come is negligible; a number, when one pass gains less
+    reg_covar : "auto" puts a floor far under the narrowest cluster; a number is added to every variance
+    max_iter : the most passes over all rows
+    n_init : "auto" races many starts and repairs the best; a number runs that many to the end
+    init_params : "auto" varies the starts; or "kmeans", "k-means++", "random" or "random_from_data"
+    weights_init, means_init, precisions_init : a start, in the shapes of the fitted attributes
+    random_state : a seed or a NumPy generator; a seed fixes the result on any number of threads
+    warm_start : start each fit from the last
+    verbose : 1 shows progress, and 2 adds a line every `verbose_interval` passes
+    accelerate : take quasi-Newton steps; False takes textbook EM steps
+    half_life : the rows after which `partial_fit` has half forgotten a row; None settles instead
+    n_threads : the most threads to use; None takes Numba's limit
+    """
+
+    _takes_gaps = True
+    _saved_as = "GaussianMixture"
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        *,
+        covariance_type: str = "full",
+        tol: float | str = "auto",
+        reg_covar: float | str = "auto",
+        max_iter: int = 5000,
+        n_init: int | str = "auto",
+        init_params: str = "auto",
+        weights_init: Any = None,
+        means_init: Any = None,
+        precisions_init: Any = None,
+        random_state: Any = None,
+        warm_start: bool = False,
+        verbose: int = 0,
+        verbose_interval: int = 10,
+        accelerate: bool = True,
+        half_life: float | None = None,
+        n_threads: int | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.covariance_type = covariance_type
+        self.tol = tol
+        self.reg_covar = reg_covar
+        self.max_iter = max_iter
+        self.n_init = n_init
+        self.init_params = init_params
+        self.weights_init = weights_init
+        self.means_init = means_init
+        self.precisions_init = precisions_init
+        self.random_state = random_state
+        self.warm_start = warm_start
+        self.verbose = verbose
+        self.verbose_interval = verbose_interval
+        self.accelerate = accelerate
+        self.half_life = half_life
+        self.n_threads = n_threads
+
+    @classmethod
+    def from_params(cls, weights: Any, means: Any, covariances: Any, covariance_type: str = "full") -> Self:
+        """A ready model from K weights, K x D means, and covariances shaped like `covariances_`."""
+        centres = checks.finite_array("means", means)
+        if centres.ndim > 2 or not centres.size:
+            raise ValueError(f"means must have shape (K, D), but has shape {centres.shape}.")
+        centres = centres.reshape(len(centres), -1)
+        shape = shape_for(checks.choice("covariance_type", covariance_type, COVARIANCE_TYPES), *centres.shape)
+        model = checks.positive_definite("covariances", covariances, shape)
+        model.weights[:], model.means[:] = checks.mixing_weights("weights", weights, len(centres)), centres
+        return cls(len(centres), covariance_type=covariance_type)._with(Fitted.known(model))
+
+    def _steps(self, problem: Problem) -> Steps:
+        self._half_life  # noqa: B018 (a bad setting is refused by any fit)
+        tol = None if checks.is_auto(self.tol) else checks.number("tol", self.tol)
+        if checks.flag("accelerate", self.accelerate) or tol is None:
+            return GuidedSteps(problem, tol, bool(self.accelerate))
+        return TextbookSteps(problem, tol)
+
+    def _given(self, shape: Shape) -> Given:
+        given = Given()
+        if self.weights_init is not None:
+            given.weights = checks.mixing_weights("weights_init", self.weights_init, shape.n_components)
+        if self.means_init is not None:
+            given.means = checks.finite_array("means_init", self.means_init, (shape.n_components, shape.n_features))
+        if self.precisions_init is not None:
+            given.covariances = checks.positive_definite("precisions_init", self.precisions_init, shape).precisions[0]
+        return given
+
+    def _criterion(self, name: str, X: Any, sample_weight: Any) -> float:
+        totals = self._totals(X, sample_weight, Task.HARD_SCORE if name == "icl" else Task.SCORE)
+        return criterion(name, self._fitted.parameters.shape, *totals)
+
+    def aic(self, X: Any, *, sample_weight: Any = None) -> float:
+        """Akaike's information criterion. Lower is better."""
+        return self._criterion("aic", X, sample_weight)
+
+    def bic(self, X: Any, *, sample_weight: Any = None) -> float:
+        """The Bayesian information criterion. Lower is better."""
+        return self._criterion("bic", X, sample_weight)
+
+    def icl(self, X: Any, *, sample_weight: Any = None) -> float:
+        """BIC with each row scored by its own component alone, which penalises overlap. Lower is better."""
+        return self._criterion("icl", X, sample_weight)
+
+    def impute(self, X: Any, *, out: Any = None) -> np.ndarray:
+        """The rows, shape (N, D), with each missing value replaced by its conditional mean."""
+        return self._per_row(X, Task.IMPUTED, out)
+
+    def marginal(self, columns: Sequence[int | str] | int | str) -> Self:
+        """The model of some columns, given by name or index, in that order."""
+        indices = self._indices([columns] if isinstance(columns, str | Integral) else columns)  # type: ignore[arg-type]
+        return self._derived(conditioning.marginal(self._fitted.parameters, indices), indices)
+
+    def condition(self, values: Mapping[Any, float]) -> Self:
+        """The model of the other columns, given `{column: value}` by name or index."""
+        model, known = self._fitted.parameters, self._indices(list(values.keys()))
+        others = [j for j in range(model.shape.n_features) if j not in known]
+        if not others:
+            raise ValueError("condition must leave at least one column free.")
+        row = checks.finite_array("The condition", [values[key] for key in values.keys()], (len(known),))  # noqa: SIM118
+        weights = self.marginal(known).predict_proba(row[None])
+        return self._derived(conditioning.conditional(model, known, row, others, weights), others)
+
+    def _indices(self, columns: Sequence[Any]) -> list[int]:
+        names, d, indices = self._fitted.names or (), self.n_features_in_, []
+        for column in columns:
+            if isinstance(column, str) and column in names:
+                indices.append(names.index(column))
+            elif isinstance(column, Integral) and not isinstance(column, bool) and -d <= int(column) < d:
+                indices.append(int(column) % d)
+            else:
+                raise ValueError(f"The model has no column {column!r}. It has {list(names) or d} columns.")
+        if not indices or len(set(indices)) < len(indices):
+            raise ValueError(f"Give at least one column, each once, not {list(columns)}.")
+        return indices
+
+    def _derived(self, model: Parameters, columns: list[int]) -> Self:
+        names = self._fitted.names
+        state = Fitted.known(model, names and tuple(names[j] for j in columns))
+        derived = self._with(replace(state, degenerate=self._fitted.degenerate))
+        settings = {"n_components": model.shape.n_components, "covariance_type": type_name(model.shape)}
+        return derived.set_params(weights_init=None, means_init=None, precisions_init=None, **settings)
+
+    def moments(self, X: Any, *, sample_weight: Any = None) -> Moments:
+        """The E-step: the rows' moments under the current parameters. Add those of all parts, then `update`."""
+        model = self._fitted.parameters
+        moments = EStep(self._open(X, sample_weight), self._policy).moments(model)
+        moments.digest = _digest(model)
+        return moments
+
+    def update(self, moments: Moments) -> Self:
+        """The M-step, from moments that were taken under the current parameters."""
+        state = self._fitted
+        if not isinstance(moments, Moments):
+            raise TypeError(f"update takes the Moments that `moments` returns, not {type(moments).__name__}.")
+        if moments.digest != _digest(state.parameters):
+            raise ValueError("These moments were taken under other parameters than the model has now.")
+        if not moments.total_weight:
+            raise ValueError("These moments hold no rows with weight.")
+        self._step_to(self._regulariser(state).maximize(moments), moments, moments.total_weight, state.bounds)
+        return self
+
+    def _regulariser(self, state: Fitted) -> Regulariser:
+        """The current setting's, with the floors of the last fit."""
+        floors = (
+            state.regulariser.floors
+            if state.regulariser.floors.any()
+            else Fitted.known(state.parameters).regulariser.floors
+        )
+        added = 0.0 if checks.is_auto(self.reg_covar) else checks.number("reg_covar", self.reg_covar)
+        return Regulariser(added, 0 * floors if added else floors)
+
+    def _step_to(self, model: Parameters, moments: Moments, seen: float, bounds: tuple[float, ...]) -> None:
+        state, regulariser = self._fitted, self._regulariser(self._fitted)
+        degenerate = regulariser.is_binding(model).any(axis=2)[0]
+        self._state = Fitted(model, regulariser, degenerate, state.names, (*bounds, moments.score), False, seen)
+
+    @property
+    def _half_life(self) -> float | None:
+        return None if self.half_life is None else checks.number("half_life", self.half_life, above=0)
+
+    def partial_fit(self, X: Any, y: Any = None, *, sample_weight: Any = None) -> Self:
+        """Learn from one more batch of rows, by stepwise EM. Components keep their labels."""
+        state = self._state
+        source = open_source(X, sample_weight) if state is None else self._open(X, sample_weight)
+        model = self._with(state)  # type: ignore[arg-type]
+        with np.errstate(all="ignore"):
+            if state is None or state.kept_rows is not None:
+                model._warm_up(source)
+            else:
+                model._absorb(source)
+        self._state = model._state
+        return self
+
+    def _absorb(self, source: Source) -> None:
+        state = self._fitted
+        seen = state.seen or 10.0 * n_free_parameters(state.parameters.shape)  # known parameters count as a few rows
+        model, moments = absorb(state.parameters, self._regulariser(state), seen, source, self._policy, self._half_life)
+        if moments.total_weight:
+            self._step_to(model, moments, seen + moments.total_weight, ())
+
+    def _warm_up(self, source: Source) -> None:
+        """Keep a young stream's rows, and fit them afresh each time that they have doubled."""
+        old, shape = self._state, self._problem(source, provisional=True).shape
+        enough = warm_up_rows(shape)
+        batch = draw(source, 2 * enough, 0, self._policy)[0]
+        if old is None and not batch.is_whole:
+            self._state = self._fit(source)[0]
+            return
+        earlier = np.empty((0, shape.n_features + 1)) if old is None or old.kept_rows is None else old.kept_rows
+        kept = np.vstack([earlier, np.c_[batch.values, batch.weights]])
+        if len(earlier).bit_length() == len(kept).bit_length() and 32 < len(kept) < enough:
+            self._absorb(source)
+        else:
+            rows = InMemory(Rows(kept[:, :-1], kept[:, -1]), source.names if old is None else old.names)
+            self._state = new = self._fit(rows, provisional=True)[0]
+            if old is not None and new.parameters.shape == old.parameters.shape:
+                labels = (EStep(rows, self._policy).per_row(state.parameters, Task.LABELS) for state in (old, new))
+                order = matching_order(*labels, n_components=shape.n_components)  # type: ignore[misc]
+                self._state = replace(new, parameters=new.parameters.reordered(order), degenerate=new.degenerate[order])
+        self._state = replace(self._fitted, kept_rows=kept if len(kept) < enough else None)
+
+    def set_partial_fit_request(self, *, sample_weight: bool | str | None = UNCHANGED) -> Self:
+        """Ask scikit-learn's metadata routing to pass `sample_weight` to `partial_fit`."""
+        return self._request("partial_fit", sample_weight)
+
+
+def _digest(model: Parameters) -> str:
+    return hashlib.blake2b(repr(model.shape).encode() + model.table.tobytes(), digest_size=16).hexdigest()

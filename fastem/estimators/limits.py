@@ -1,0 +1,58 @@
+"""Refusing work that cannot fit in memory, before any of it is allocated."""
+
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from ..kernels.plan import Task, panel_size, plan_for, sums_size
+from ..kernels.quasi_newton import state_size
+from ..kernels.shape import Shape
+
+_ALWAYS_FITS = 64 << 20
+_CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
+
+
+def memory_limit() -> float:
+    """The least of the machine's memory, the container's, and what is left of the process's address space."""
+    if sys.platform == "win32":
+        return float("inf")  # Windows does not overcommit, so NumPy refuses for us
+    import resource
+
+    page = os.sysconf("SC_PAGE_SIZE")
+    limits = [page * os.sysconf("SC_PHYS_PAGES")]
+    for path in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):
+            limits.append(int(Path(path).read_text()))
+    for kind, field in (resource.RLIMIT_AS, 0), (resource.RLIMIT_DATA, 5):
+        if (cap := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+            with suppress(OSError):
+                cap -= page * int(Path("/proc/self/statm").read_text().split()[field])
+            limits.append(cap)
+    return min(limits)
+
+
+def require_memory(n_bytes: float, what: str, way_out: str) -> None:
+    if n_bytes > _ALWAYS_FITS and n_bytes > (limit := memory_limit()):
+        raise MemoryError(
+            f"{what} needs about {n_bytes / 1e9:,.1f} GB, but only {limit / 1e9:,.1f} GB is available. {way_out}"
+        )
+
+
+def _run_bytes(shape: Shape) -> int:
+    """What one run holds: its parameters and their copies, its sums, and its curvature."""
+    n_doubles = (
+        8 * (shape.n_values + shape.n_covariance_values) + 2 * panel_size(shape) + 4 * sums_size(shape, Task.MOMENTS)
+    )
+    return 8 * (n_doubles + 3 * state_size(shape))
+
+
+def require_memory_to_fit(shape: Shape, n_rows: int | None) -> None:
+    k, d = shape.n_components, shape.n_features
+    way_out = "Use fewer components or columns" + (', or covariance_type="diag".' if shape.is_matrix else ".")
+    if n_rows is not None and n_rows < d:
+        way_out += f" X has {n_rows:,} rows and {d:,} columns: is it transposed?"
+    n_bytes = 200.0 * shape.n_values  # in floats first: a shape can overflow the kernels' integers
+    if n_bytes < 1e15:
+        n_bytes = _run_bytes(shape) + 2 * plan_for(shape, Task.MOMENTS, 8, False).fields["scratch_bytes"]
+    require_memory(n_bytes, f"Fitting {k:,} components to {d:,} columns", way_out)

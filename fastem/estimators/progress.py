@@ -1,0 +1,30 @@
+"""The progress bar of `verbose=1`."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from ..sources.source import Source
+
+
+@contextmanager
+def progress(source: Source, verbose: int, interval: int) -> Iterator[Callable[[float], None] | None]:
+    """Count the rows read, and yield what to call with each pass's bound. Above 1, every `interval` gets a line."""
+    if not verbose:
+        yield None
+        return
+    from tqdm import tqdm
+
+    class Bar(tqdm):
+        monitor_interval = 0  # its thread would outlive the fit
+
+    bounds: list[float] = []
+
+    def on_pass(bound: float) -> None:
+        bounds.append(bound)
+        bar.set_postfix_str(f"pass {len(bounds)}, log-likelihood {bound:.6f}", refresh=False)
+        if verbose > 1 and len(bounds) % interval == 0:
+            bar.write(f"pass {len(bounds)}: log-likelihood {bound:.9f}", file=bar.fp)
+
+    with Bar(desc="fastem", unit=" rows", unit_scale=True) as bar:
+        source.on_rows = bar.update
+        yield on_pass

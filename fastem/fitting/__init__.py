@@ -1,0 +1,1 @@
+"""The EM loop and all that steers it: starts, stopping, repairs and online steps."""

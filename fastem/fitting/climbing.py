@@ -1,0 +1,76 @@
+"""The EM loop, for a batch of runs that share each pass."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..kernels.quasi_newton import BOUND, CONVERGED, N_KEPT
+from ..model.moments import Moments
+from ..model.parameters import Parameters
+from .estep import EStep
+from .steps import Steps
+
+
+@dataclass(eq=False)
+class Run:
+    start: Parameters
+    trial: Parameters  # where the next pass looks
+    best: Parameters  # the M-step from the best point so far
+    state: np.ndarray
+    bounds: list[float] = field(default_factory=list)
+    moments: Moments | None = None  # of the last pass
+
+    @property
+    def converged(self) -> bool:
+        return bool(self.state[CONVERGED])
+
+    def moved(self) -> "Run":
+        """A new run from where this one ended, for other rows of the same data. It keeps the curvature."""
+        state = self.state.copy()
+        state[BOUND], state[CONVERGED], state[N_KEPT] = -np.inf, 0.0, 0.0
+        return Run(self.best, self.best, self.best, state)
+
+
+def new_runs(starts: Parameters, steps: Steps, bound: float = -np.inf) -> list[Run]:
+    states = np.zeros((len(starts), steps.state_size))
+    states[:, BOUND] = bound
+    return [Run(start := starts[m], start, start, states[m]) for m in range(len(starts))]
+
+
+def stacked(models: list[Parameters]) -> Parameters:
+    return Parameters(models[0].shape, np.concatenate([model.table for model in models]))
+
+
+def climb(
+    runs: list[Run],
+    estep: EStep,
+    steps: Steps,
+    tolerance: float,
+    most_passes: int,
+    watch: Callable[[Run], None] | None = None,
+) -> None:
+    """Go on with each run until it converges or has had `most_passes`. `watch` sees each run after each pass."""
+    while batch := [run for run in runs if not run.converged and len(run.bounds) < most_passes]:
+        trial, best = stacked([run.trial for run in batch]), stacked([run.best for run in batch])
+        state, going = np.stack([run.state for run in batch]), dict(enumerate(batch))
+        while 4 * len(going) > 3 * len(batch):  # a few finished runs cost less than a new batch
+            moments = estep.moments(trial)
+            steps.advance(moments, trial, best, state, tolerance)
+            for m, (bound, converged) in enumerate(state[:, :N_KEPT].tolist()):
+                if (run := going.get(m)) is None:
+                    continue
+                run.bounds.append(bound)
+                if converged or len(run.bounds) >= most_passes:
+                    del going[m]
+                if watch is not None or m not in going:
+                    _record(run, m, trial, best, state, moments)
+                if watch is not None:
+                    watch(run)
+        for m, run in going.items():
+            _record(run, m, trial, best, state, moments)
+
+
+def _record(run: Run, m: int, trial: Parameters, best: Parameters, state: np.ndarray, moments: Moments) -> None:
+    run.trial, run.best, run.state = trial[m].copy(), best[m].copy(), state[m].copy()
+    run.moments = Moments(moments.shape, moments.table[m : m + 1])

@@ -1,0 +1,120 @@
+"""Finding collapsed components, and scoring models as if they had none."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..kernels.shape import Shape
+from ..model.covariance import diagonal_of, from_diagonal
+from ..model.parameters import Parameters, factored
+from ..sources.source import column_label
+from .climbing import Run, stacked
+from .estep import EStep
+from .problem import Problem
+from .sampling import Sample
+from .steps import Steps
+
+_FEW_ROWS = 10
+
+
+@dataclass
+class Flaws:
+    """Masks over models and components."""
+
+    thin: np.ndarray  # and over columns: no wider than the regularisation or the rounding
+    starved: np.ndarray  # too few distinct rows to span the covariance
+    stray: np.ndarray  # starved, and a negligible part of the data: outliers, or nothing
+
+    @property
+    def degenerate(self) -> np.ndarray:
+        return self.thin.any(axis=2) | self.starved
+
+
+def rows_needed(shape: Shape) -> float:
+    """Half a row more than the number that a component can fit perfectly."""
+    return 0.5 if shape.is_shared else shape.n_features + 1.5 if shape.is_matrix else 2.5
+
+
+def flaws_without_sample(problem: Problem, models: Parameters) -> Flaws:
+    none = np.zeros(models.weights.shape, bool)
+    return Flaws(problem.regulariser.is_binding(models), models.weights == 0, none)
+
+
+def diagnose(problem: Problem, models: Parameters, sample: Sample, on_all_rows: bool = False) -> Flaws:
+    """`models` were fitted to `sample`, or else `on_all_rows`."""
+    shape, survey, pivots, need = models.shape, problem.survey, models.pivots, rows_needed(models.shape)
+    floored = problem.regulariser.is_binding(models)
+    rounding = survey.step.min() if shape.is_pooled else survey.step
+    thin = floored | (pivots <= rounding**2 / 12)
+    starved = models.weights * problem.n_effective < need
+    suspects = (floored & ~survey.is_constant).any(axis=2) & ~starved
+    if not shape.is_shared and (which := np.flatnonzero(suspects.any(axis=1))).size:
+        support = EStep(sample.distinct, problem.policy).moments(models[which]).counts
+        starved[which] |= suspects[which] & (support < need)
+    n_seen = problem.n_effective if on_all_rows or sample.is_whole else len(sample)
+    is_rare = (models.weights * n_seen < max(need, _FEW_ROWS)) & (models.weights < 0.25 / shape.n_components)
+    return Flaws(thin, starved, starved & is_rare)
+
+
+def tamed(problem: Problem, models: Parameters, flaws: Flaws) -> Parameters:
+    """Stray components made as wide as their distance from the data, so that their rows score as outliers."""
+    if models.shape.is_shared or not flaws.stray.any():
+        return models
+    wide = models.copy()
+    reach = problem.survey.spread**2 + (models.means - problem.survey.centre) ** 2
+    diagonal_of(wide.covariances)[flaws.stray] += np.minimum(reach, 1e306)[flaws.stray]
+    result, refactored = models.copy(), factored(wide)
+    result.covariances[flaws.stray] = refactored.covariances[flaws.stray]
+    result.whiteners[flaws.stray] = refactored.whiteners[flaws.stray]
+    return result
+
+
+def _deflated(problem: Problem, models: Parameters, flaws: Flaws) -> Parameters:
+    """Without what a collapse gains: no width under the data's resolution, no correlation from too few rows."""
+    shape, fair = models.shape, tamed(problem, models, flaws).copy()
+    thin = flaws.thin & ~flaws.stray[..., None]
+    count = shape.covariance_shape[0]
+    widths = diagonal_of(fair.covariances)
+    widths += thin[:, :count] * problem.survey.resolution**2
+    if shape.is_matrix:
+        bare = (flaws.starved[:, :count] & (not shape.is_shared)) | _is_sparse(problem)
+        fair.covariances[bare] = from_diagonal(shape, widths[bare])
+    return factored(fair, problem.regulariser.floors[0])
+
+
+def _is_sparse(problem: Problem) -> bool:
+    """Whether there are so few rows that any split of them starves a covariance, or nearly."""
+    count, d, _ = problem.shape.covariance_shape
+    return problem.shape.is_matrix and d > 1 and problem.n_effective < 1.5 * count * (d + 1)
+
+
+def judge(runs: list[Run], steps: Steps, sample: Sample, on_all_rows: bool = False) -> np.ndarray:
+    """Each run's mean log-likelihood, less what it owes to collapse."""
+    problem, scores = steps.problem, np.array([run.bounds[-1] if run.bounds else -np.inf for run in runs])
+    if not steps.can_collapse:
+        return scores
+    models = stacked([run.best for run in runs])
+    flaws = diagnose(problem, models, sample, on_all_rows)
+    if (which := np.flatnonzero(flaws.degenerate.any(axis=1) | _is_sparse(problem))).size:
+        estep = problem.all_rows if on_all_rows else problem.estep(sample)
+        scores[which] = estep.scores(_deflated(problem, models, flaws)[which])
+    return np.nan_to_num(scores, nan=-np.inf)
+
+
+def describe(problem: Problem, flaws: Flaws, is_surveyed: bool) -> str:
+    """Why one model has degenerate components."""
+    names, thin, starved = problem.source.names, flaws.thin[0], flaws.starved[0]
+    constant = problem.survey.is_constant if is_surveyed else np.zeros(thin.shape[1], bool)
+    causes = [f"{column_label(names, j)} is constant" for j in np.flatnonzero(constant & thin.any(axis=0))[:5]]
+    if starved.any():
+        which = np.flatnonzero(starved).tolist()
+        causes.append(
+            f"components {which} rest on too few distinct rows (outliers, point masses, or too many components)"
+        )
+    if (narrow := thin & ~constant & ~starved[:, None]).any():
+        columns = ", ".join(column_label(names, j) for j in np.flatnonzero(narrow.any(axis=0))[:5])
+        causes.append(
+            f"components {np.flatnonzero(narrow.any(axis=1)).tolist()} are no wider than the regularisation or the "
+            f"rounding in {columns} (a point mass, or a column that others determine)"
+        )
+    return "; ".join(causes)

@@ -1,0 +1,195 @@
+"""A whole fit: find a start, run it on all rows, and repair what went wrong."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..kernels.plan import Task
+from ..model.covariance import outer
+from ..model.moments import Moments
+from ..model.parameters import Parameters, Regulariser, assemble
+from .climbing import Run, climb, new_runs
+from .collapse import describe, diagnose, flaws_without_sample, judge, tamed
+from .estep import EStep
+from .ordering import canonical_order
+from .repair import Mergers, faults
+from .search import Search, improved
+from .starts import Starts
+from .steps import Steps, TextbookSteps
+
+_BATCH_VALUES = 1 << 24  # bounds the memory of runs that climb together
+
+
+@dataclass
+class Given:
+    """What the user fixed about the start."""
+
+    model: Parameters | None = None  # a whole earlier fit
+    bound: float = -np.inf  # and its bound
+    weights: np.ndarray | None = None
+    means: np.ndarray | None = None
+    covariances: np.ndarray | None = None
+    assignment: np.ndarray | None = None  # N labels or N x K memberships
+
+    @property
+    def fixes_order(self) -> bool:
+        return any(
+            part is not None for part in (self.model, self.weights, self.means, self.covariances, self.assignment)
+        )
+
+    @property
+    def is_complete(self) -> bool:
+        return self.model is not None or all(part is not None for part in (self.weights, self.means, self.covariances))
+
+
+@dataclass
+class Recipe:
+    max_iter: int
+    n_init: int | None = None
+    init_params: str | None = None
+    given: Given = field(default_factory=Given)
+
+
+@dataclass
+class Outcome:
+    parameters: Parameters
+    regulariser: Regulariser
+    bounds: list[float]
+    converged: bool
+    degenerate: np.ndarray
+    cause: str  # of the degeneracy
+    moments: Moments | None  # of the last pass, in the run's own order
+
+
+class Fit:
+    def __init__(self, steps: Steps, recipe: Recipe) -> None:
+        self.steps, self.problem, self.recipe, self.given = steps, steps.problem, recipe, recipe.given
+        # With every rule spelt out by the user, the iterates are scikit-learn's and nothing is repaired.
+        self.is_literal = isinstance(steps, TextbookSteps) and self.problem.reg_covar is not None
+        self.needs_sample = not (self.is_literal and self.problem.reg_covar and self.given.is_complete)
+        self.problem.check_enough_rows(None if self.needs_sample else self.problem.source.n_rows)
+        self.estep = self.problem.all_rows if self.needs_sample else EStep(self.problem.source, self.problem.policy)
+
+    def run(
+        self, on_pass: Callable[[float], None] | None = None, callback: Callable[[Outcome], None] | None = None
+    ) -> Outcome:
+        """`on_pass` gets the bound after each pass over all rows, and `callback` the state of the final run."""
+
+        def watch(run: Run) -> None:
+            if on_pass is not None:
+                on_pass(run.bounds[-1])
+            if callback is not None:
+                callback(self._outcome(run))
+
+        run, is_searched = self._first_run()
+        if callback is not None and run.bounds:  # it won unwatched, so it runs again
+            (run,) = new_runs(run.start, self.steps)
+        self._finish([run], watch if on_pass or callback else None)
+        if not self.needs_sample:
+            self.problem.check_enough_rows(
+                run.moments.total_weight and self.problem.source.n_rows if run.moments else None
+            )
+            if self.estep.saw_gaps:
+                self.problem.sample  # noqa: B018 (refuses a column with nothing observed)
+        elif run.bounds and self.steps.can_collapse and not self.is_literal and not is_searched:
+            run = self._repaired(run, watch if on_pass or callback else None)
+        return self._outcome(run)
+
+    def _finish(self, runs: list[Run], watch: Callable[[Run], None] | None = None) -> None:
+        climb(runs, self.estep, self.steps, self.steps.tolerance(None), self.recipe.max_iter, watch)
+
+    def _first_run(self) -> tuple[Run, bool]:
+        """The run to finish, and whether a search has repaired it already."""
+        given, recipe, problem = self.given, self.recipe, self.problem
+        if given.is_complete or given.assignment is not None or given.means is not None:
+            return new_runs(self._given_start(), self.steps, given.bound)[0], False
+        search = Search(self.steps, recipe.init_params, recipe.max_iter)
+        if recipe.n_init is None and not given.fixes_order and recipe.max_iter:
+            return search.best(), True
+        count, winners = recipe.n_init or 1, []
+        step = max(_BATCH_VALUES // (self.steps.state_size + 8 * problem.shape.n_values), 1)
+        for first in range(0, count, step):
+            runs = [
+                new_runs(self._overridden(run.start), self.steps)[0] for run in search.starts(min(step, count - first))
+            ]
+            if count > 1:
+                self._finish(runs)
+                runs += winners
+                runs = [runs[int(judge(runs, self.steps, problem.sample, on_all_rows=True).argmax())]]
+            winners = runs
+        return winners[0], False
+
+    def _given_start(self) -> Parameters:
+        given, problem = self.given, self.problem
+        if given.model is not None:
+            return given.model
+        if given.means is not None and given.weights is not None and given.covariances is not None:
+            return assemble(problem.shape, given.weights, given.means[None], given.covariances)
+        if given.assignment is not None:
+            if len(given.assignment) != problem.source.n_rows:
+                raise ValueError(
+                    f"init_responsibilities has {len(given.assignment)} rows, but X has {problem.source.n_rows}."
+                )
+            task = Task.MOMENTS_OF_LABELS if given.assignment.ndim == 1 else Task.MOMENTS_OF_MEMBERSHIPS
+            moments = EStep(problem.source, problem.policy).moments(
+                problem.broad_models(1), task, given.assignment[None]
+            )
+            return self._overridden(self.steps.maximize(moments))
+        assert given.means is not None
+        moments = Starts(problem, problem.sample).nearest(given.means[None])
+        moments.weights[:] = np.maximum(moments.weights, 1e-3 / problem.shape.n_components)
+        # Spread about the given means, or a tight cluster beside its mean would lose its rows.
+        missed = outer(problem.shape, moments.means - given.means)
+        moments.covariances[:] += missed.mean(axis=1, keepdims=True) if problem.shape.is_shared else missed
+        moments.weights[:] /= moments.weights.sum()
+        return self._overridden(self.steps.maximize(moments))
+
+    def _overridden(self, start: Parameters) -> Parameters:
+        given = self.given
+        if given.weights is None and given.means is None and given.covariances is None:
+            return start
+        return assemble(
+            start.shape,
+            start.weights if given.weights is None else given.weights,
+            start.means if given.means is None else given.means[None],
+            start.covariances if given.covariances is None else given.covariances,
+        )
+
+    def _repaired(self, run: Run, watch: Callable[[Run], None] | None) -> Run:
+        """A run that ended with an empty, collapsed or twin component gets one second chance."""
+        problem, steps = self.problem, self.steps
+        if problem.shape.n_components == 1 or not run.converged:
+            return run
+        if not faults(run.best, diagnose(problem, run.best, problem.sample, on_all_rows=True), Mergers(run.best)).any():
+            return run
+        search = Search(steps, None, self.recipe.max_iter)
+        trial = run if search.large.is_whole else run.moved()
+        climb([trial], problem.estep(search.large), steps, steps.tolerance(search.large), 10)
+        rival = improved(steps, trial, search.large, self.recipe.max_iter, always=False)
+        if rival is trial:
+            return run
+        if not search.large.is_whole:
+            rival = rival.moved()
+            self._finish([rival])
+            if judge([run, rival], steps, problem.sample, on_all_rows=True).argmax() == 0:
+                return run
+        if watch is not None:
+            (rival,) = new_runs(rival.start, steps)
+            self._finish([rival], watch)
+        return rival
+
+    def _outcome(self, run: Run) -> Outcome:
+        problem, model = self.problem, run.best
+        degenerate, cause = np.zeros(problem.shape.n_components, bool), ""
+        if self.steps.can_collapse:
+            if not self.given.fixes_order:
+                model = model.reordered(canonical_order(model, problem.survey))
+            flaws = (
+                diagnose(problem, model, problem.sample, True)
+                if self.needs_sample
+                else flaws_without_sample(problem, model)
+            )
+            degenerate, model = flaws.degenerate[0], model if self.is_literal else tamed(problem, model, flaws)
+            cause = describe(problem, flaws, self.needs_sample) if degenerate.any() else ""
+        return Outcome(model, problem.regulariser, list(run.bounds), run.converged, degenerate, cause, run.moments)

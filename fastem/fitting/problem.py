@@ -1,0 +1,139 @@
+"""One fit's data, with what is learnt about it on demand: a sample, its scales, and the regularisation."""
+
+from collections.abc import Iterable
+from functools import cached_property, partial
+
+import numpy as np
+
+from ..kernels.passes import Policy
+from ..kernels.rows import Rows
+from ..kernels.shape import Shape
+from ..model.covariance import from_diagonal, n_free_parameters
+from ..model.parameters import Parameters, Regulariser, assemble
+from ..sources.source import InMemory, Source, column_label
+from .estep import EStep
+from .sampling import Sample, draw
+from .survey import Survey
+
+STRATUM_ROWS = 512
+_SAMPLE_VALUES = 1 << 22
+
+
+def _differs(columns: np.ndarray, usual: np.ndarray, rows: Rows) -> np.ndarray:
+    values = np.stack([rows.column(j) for j in columns], axis=1)
+    return ((values != usual) & (values == values)).any(axis=1).astype(np.float64)
+
+
+def _count(chunks: Iterable[Rows]) -> int:
+    return sum(map(len, chunks))
+
+
+class Problem:
+    """`reg_covar` is None for the default. A `provisional` problem is the first few rows of a stream."""
+
+    def __init__(
+        self,
+        source: Source,
+        shape: Shape,
+        reg_covar: float | None,
+        policy: Policy,
+        generator: np.random.Generator,
+        provisional: bool = False,
+    ) -> None:
+        self.source, self.shape, self.reg_covar, self.policy = source, shape, reg_covar, policy
+        self.generator, self.provisional = generator, provisional
+
+    def new_seed(self) -> int:
+        return int(self.generator.integers(2**63))
+
+    def estep(self, sample: Sample) -> EStep:
+        return EStep(sample.source, self.policy)
+
+    @property
+    def small_size(self) -> int:
+        """Rows enough to tell a good start from a bad one."""
+        shape = self.shape
+        each = 3 * shape.n_features if shape.is_matrix and not shape.is_shared else 0
+        return max(1024, shape.n_components * max(40, each), 4 * shape.n_features * shape.is_matrix)
+
+    def check_enough_rows(self, n_rows: float | None) -> None:
+        if n_rows == 0:
+            raise ValueError("X has nothing to fit: every sample_weight is zero, or every value is missing.")
+        if n_rows is not None and n_rows < self.shape.n_components and not self.provisional:
+            raise ValueError(
+                f"n_components={self.shape.n_components} needs as many rows, but X has only {n_rows:.0f} "
+                f"(n_samples={n_rows:.0f})."
+            )
+
+    @cached_property
+    def _drawn(self) -> tuple[Sample, np.ndarray]:
+        size = max(self.small_size, min(8 * self.small_size, _SAMPLE_VALUES // self.shape.n_features))
+        sample, totals = draw(self.source, size, self.new_seed(), self.policy)
+        self.check_enough_rows(len(sample) and max(totals))
+        if sample.is_whole and not isinstance(self.source, InMemory):
+            self.source.reduce(_count)  # it is not read again, but one that changes must be refused at any size
+        return sample, totals
+
+    @cached_property
+    def sample(self) -> Sample:
+        sample = self._drawn[0]
+        while True:  # a column that looks flat may vary, or be observed, only in rows that were not drawn
+            usual = np.fmin.reduce(sample.values)
+            flat = np.flatnonzero(~(usual < np.fmax.reduce(sample.values)))
+            if sample.is_whole or not len(flat):
+                break
+            differs = partial(_differs, flat, usual[flat])
+            sample = sample.with_stratum(self.source, STRATUM_ROWS, self.new_seed(), self.policy, differs)
+            if not differs(sample.source.rows).any() or not np.isnan(usual).any():
+                usual = np.fmin.reduce(sample.values)
+                break
+        if np.isnan(usual).any() and not self.provisional:
+            raise ValueError(f"X has no observed value in {column_label(self.source.names, np.isnan(usual).argmax())}.")
+        return sample
+
+    @property
+    def total_weight(self) -> float:
+        return float(self._drawn[1][1])
+
+    @property
+    def n_effective(self) -> float:
+        """Weights above one count as repeated rows; weights below one do not make rows fewer."""
+        return float(max(self._drawn[1]))
+
+    @cached_property
+    def all_rows(self) -> EStep:
+        """A source that fits in the sample is read from it, in float64."""
+        return self.estep(self.sample) if self.sample.is_whole else EStep(self.source, self.policy)
+
+    @cached_property
+    def survey(self) -> Survey:
+        survey = Survey.of(self.sample.values, self.sample.weights)
+        for column in np.flatnonzero(~((survey.spread > 1e-153) & (survey.spread < 1e153)))[:1]:
+            raise ValueError(
+                f"The values in {column_label(self.source.names, column)} spread over {survey.spread[column]:.1e}, "
+                "so their variance does not fit in float64. Rescale the column."
+            )
+        return survey
+
+    @cached_property
+    def regulariser(self) -> Regulariser:
+        if self.reg_covar:
+            return Regulariser(self.reg_covar, np.zeros((1, self.shape.n_features)))
+        floors = self.survey.floor**2
+        if self.shape.is_pooled:
+            varying = floors[~self.survey.is_constant]
+            floors = np.full_like(floors, (varying if len(varying) else floors).min())
+        return Regulariser(0.0, floors[None])
+
+    def broad_models(self, count: int) -> Parameters:
+        """Models whose components all cover the data: what a start's gaps are filled from."""
+        shape, survey = self.shape, self.survey
+        means = np.broadcast_to(survey.centre, (count, shape.n_components, shape.n_features))
+        return assemble(shape, 1 / shape.n_components, means, from_diagonal(shape, survey.spread**2))
+
+    def tolerance(self, sample: Sample | None = None) -> float:
+        """A hundredth of the sampling error of the mean log-likelihood."""
+        n_free = n_free_parameters(self.shape)
+        if sample is None or sample.is_whole:
+            return float(np.clip(0.005 * n_free / self.n_effective, 1e-8, 1e-4))
+        return 0.005 * n_free / len(sample)

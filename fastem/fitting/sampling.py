@@ -1,0 +1,108 @@
+"""Weighted samples that stand for a whole source, in one pass and bounded memory.
+
+Each row draws one uniform number, and stays while that is under its chance. Chances only fall as
+more rows arrive, so samples of parts merge, and neither order nor chunking biases the result.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from ..kernels.passes import Policy, refuse_bad_values
+from ..kernels.rows import Rows
+from ..sources.source import InMemory, Source
+
+Importance = Callable[[Rows], np.ndarray]
+_SLICE_ROWS = 1 << 18
+
+
+@dataclass
+class Sample:
+    values: np.ndarray
+    weights: np.ndarray
+    is_whole: bool
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @cached_property
+    def source(self) -> InMemory:
+        return InMemory(Rows(self.values, None if (self.weights == 1).all() else self.weights))
+
+    @cached_property
+    def distinct(self) -> InMemory:
+        """Each different row once."""
+        values = np.where(np.isnan(self.values), np.nan, self.values + 0.0)  # one NaN, and one zero
+        as_bytes = values.view(f"V{values.strides[0]}").ravel()
+        return InMemory(Rows(np.unique(as_bytes).view(np.float64).reshape(-1, values.shape[1])))
+
+    def with_stratum(self, source: Source, size: int, seed: int, policy: Policy, importance: Importance) -> "Sample":
+        """Let about `size` rows, drawn from `source` by importance, stand for all rows that have any."""
+        stratum = draw(source, size, seed, policy, importance)[0]
+        others = importance(self.source.rows) == 0
+        return Sample(
+            np.vstack([self.values[others], stratum.values]), np.r_[self.weights[others], stratum.weights], False
+        )
+
+
+@dataclass
+class _Candidates:
+    size: int
+    totals: np.ndarray  # of importance, and of importance times weight
+    values: np.ndarray
+    marks: np.ndarray  # each row's weight, importance and uniform number
+
+    def chances(self, weights: np.ndarray | float, importance: np.ndarray | float) -> np.ndarray:
+        """Heavy rows are likelier, but light ones are never crowded out."""
+        return np.minimum(1.0, self.size * importance * np.maximum(1 / self.totals[0], weights / self.totals[1]))
+
+    def __add__(self, other: "_Candidates") -> "_Candidates":
+        values, marks = np.vstack([self.values, other.values]), np.vstack([self.marks, other.marks])
+        both = _Candidates(self.size, self.totals + other.totals, values, marks)
+        kept = marks[:, 2] < both.chances(marks[:, 0], marks[:, 1])
+        return _Candidates(self.size, both.totals, values[kept], marks[kept])
+
+
+def _gather(
+    n_features: int, size: int, seed: int, policy: Policy, rate: Importance | None, chunks: Iterable[Rows]
+) -> _Candidates:
+    found = _Candidates(size, np.zeros(2), np.empty((0, n_features)), np.empty((0, 3)))
+    for chunk in chunks:
+        for first in range(0, len(chunk), _SLICE_ROWS):
+            whole = rows = chunk[first : first + _SLICE_ROWS]
+            generator = np.random.Generator(np.random.PCG64(seed).advance(rows.start))
+            importance = np.broadcast_to(1.0, len(rows))
+            if rate is not None:
+                importance = rate(rows)
+                rows, importance = rows[np.flatnonzero(importance)], importance[importance > 0]
+            uniforms = generator.random(len(rows))
+            if rate is None and rows.weights is None:
+                weights, found.totals = importance, found.totals + len(rows)
+                kept = np.flatnonzero(uniforms < found.chances(1.0, 1.0))
+            else:
+                weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+                importance = importance * (weights > 0)
+                found.totals = found.totals + [importance.sum(), (importance * weights).sum()]
+                kept = np.flatnonzero(uniforms < found.chances(weights, importance))
+            values = rows[kept].matrix()
+            if not np.isfinite(values).all() and (np.isinf(values).any() or not policy.takes_gaps):
+                refuse_bad_values(whole, policy)
+            found += _Candidates(size, np.zeros(2), values, np.c_[weights[kept], importance[kept], uniforms[kept]])
+    return found
+
+
+def draw(
+    source: Source, size: int, seed: int, policy: Policy, importance: Importance | None = None
+) -> tuple[Sample, np.ndarray]:
+    """About `size` rows that have weight and something observed, or all if there are no more.
+
+    Also returns how many rows of the source have weight, and their total weight.
+    """
+    found = source.reduce(partial(_gather, source.n_features, size, seed, policy, importance))
+    weights = found.marks[:, 0] / found.chances(found.marks[:, 0], found.marks[:, 1])
+    is_whole = importance is None and len(weights) == found.totals[0]
+    observed = ~np.isnan(found.values).all(axis=1)
+    sample = Sample(found.values[observed], weights[observed], is_whole)
+    return sample, np.array([len(sample), sample.weights.sum()]) if is_whole else found.totals

@@ -1,0 +1,178 @@
+"""Accelerated EM, and an estimate of the gain still to come.
+
+This is L-BFGS with the EM step as its preconditioner, after Jamshidian and Jennrich's QN2. A trial
+point that lowers the likelihood is dropped, and two such trials in a row give way to a plain EM step.
+"""
+
+import numpy as np
+
+from .compiler import SIZES, TABLE, helper, routine
+from .gradient import add_multiple, copy, dot, gradient_from_step
+from .maximizing import make_usable
+from .shape import IS_MATRIX, N_COMPONENTS, N_COVARIANCES, N_FEATURES, WIDTH, Shape, value_offsets
+from .simd.values import row_of
+from .tile import Address
+
+# A run's state is a row: these numbers, its last gains, its vectors, its pairs, and room to work.
+BOUND, CONVERGED, N_KEPT, N_PAIRS, _FAILURES, _IS_PLAIN, _STRETCH, _GAINS = range(8)
+_WINDOW = 6
+_VECTORS = _GAINS + _WINDOW
+# The vectors: gradient and EM step at the kept point, the same at the trial, and the move between the two.
+_N_VECTORS = 5
+# The row of settings: these numbers, then the floors, the columns' spreads, and a unit for each value.
+TOLERANCE, ESTIMATES, ACCELERATES, NOISE, MEMORY, _FLOORS = range(6)
+# The slowest EM rate, as 1 / (1 - rate), that a run may have when it stops without a history.
+_SLOWEST = 1e4
+
+
+def memory_for(shape: Shape) -> int:
+    """How many pairs a run remembers; fewer when the model is huge."""
+    return int(np.clip(2**21 // shape.n_values, 2, 20))
+
+
+def state_size(shape: Shape) -> int:
+    _, d, width = shape.covariance_shape
+    return _VECTORS + _N_VECTORS * shape.n_values + memory_for(shape) * (3 * shape.n_values + 2) + 2 * d * width
+
+
+@helper
+def _pair(state: Address, n: int, memory: int, age: int) -> Address:
+    """A remembered move, the fall in gradient and in EM step along it, its curvature, and a spare number."""
+    return state + (_VECTORS + _N_VECTORS * n + (int(state[N_PAIRS]) - 1 - age + memory) % memory * (3 * n + 2))
+
+
+@helper
+def _learn(state: Address, n: int, memory: int, score: float, noise: float) -> float:
+    """Remember the curvature between the kept point and the trial. Returns the gain between them."""
+    kept, new, move = state + _VECTORS, state + (_VECTORS + 2 * n), state + (_VECTORS + 4 * n)
+    before, after, gain = dot(kept, move, n), dot(new, move, n), score - state[BOUND]
+    if abs(gain) < noise and abs(before + after) < 4.0 * noise:
+        gain = 0.5 * (before + after)  # slopes stay accurate when a difference of likelihoods does not
+    if before - after > 1e-6 * abs(before) and gain > -4.0 * abs(before):
+        state[N_PAIRS] += 1.0
+        pair = _pair(state, n, memory, 0)
+        copy(pair, move, n)
+        for i in range(2 * n):
+            pair[n + i] = kept[i] - new[i]
+        pair[3 * n] = before - after
+    stretch = state[_STRETCH]
+    if gain < 0.0:
+        state[_STRETCH] = 0.3 * (stretch if stretch < 1.0 else 1.0)
+    elif after > 0.8 * before > 0.0:  # the slope hardly fell, as on a plateau
+        state[_STRETCH] = 2.5 * stretch if stretch < 1e3 else stretch
+    else:
+        state[_STRETCH] = 2.0 * stretch if stretch < 0.5 else 1.0
+    return gain
+
+
+@helper
+def _direction(state: Address, n: int, memory: int) -> float:
+    """Write the quasi-Newton move from the kept point. Returns the likelihood's slope along it."""
+    kept, work, move = state + _VECTORS, state + (_VECTORS + 2 * n), state + (_VECTORS + 4 * n)
+    n_pairs = int(state[N_PAIRS]) if state[N_PAIRS] < memory else memory
+    copy(work, kept, 2 * n)
+    for age in range(n_pairs):
+        pair = _pair(state, n, memory, age)
+        pair[3 * n + 1] = dot(pair, work, n) / pair[3 * n]
+        add_multiple(work, -pair[3 * n + 1], pair + n, 2 * n)
+    copy(move, work + n, n)
+    for age in range(n_pairs - 1, -1, -1):
+        pair = _pair(state, n, memory, age)
+        add_multiple(move, pair[3 * n + 1] - dot(pair + n, move, n) / pair[3 * n], pair, n)
+    return dot(kept, move, n)
+
+
+@helper
+def _is_near(sizes: np.ndarray, trial: Address, best: Address) -> bool:
+    """Whether no weight or width shrinks far more than EM would shrink it."""
+    d, width, end = sizes[N_FEATURES], sizes[WIDTH], value_offsets(sizes)[2]
+    near = True
+    for c in range(sizes[N_COMPONENTS]):
+        near &= trial[c] >= 0.4 * best[c]
+    for row in range(sizes[N_COVARIANCES] * d):
+        at = end + row * width + (row % d if sizes[IS_MATRIX] else 0)
+        near &= trial[at] <= 1.5 * best[at]
+    return near
+
+
+@helper
+def _propose(sizes: np.ndarray, state: Address, settings: Address, best: Address, trial: Address, leaps: bool) -> None:
+    """Write the next trial, as far beyond the EM step as is safe."""
+    k, d, (_, covariances, n) = sizes[N_COMPONENTS], sizes[N_FEATURES], value_offsets(sizes)
+    step, move, units = state + (_VECTORS + n), state + (_VECTORS + 4 * n), settings + (_FLOORS + 2 * d)
+    outward = state[_STRETCH] if state[_STRETCH] > 1.0 else 1.0
+    reach = state[_STRETCH] if state[_STRETCH] < 1.0 else 1.0
+    state[_IS_PLAIN] = 1.0
+    for _ in range(12 if leaps else 0):
+        for i in range(n):
+            trial[i] = best[i] + reach * (outward * move[i] - step[i]) * units[i]
+        total = 0.0
+        for c in range(k):
+            trial[c] = trial[c] if best[c] > 1e-12 else best[c]
+            total += trial[c]
+        for c in range(k):
+            trial[c] /= total
+        make_usable(sizes, trial, 0.0, settings + _FLOORS)
+        if _is_near(sizes, trial, best):
+            state[_IS_PLAIN] = 0.0
+            break
+        reach *= 0.5
+    if state[_IS_PLAIN]:
+        copy(trial, best, 2 * n - covariances)
+    for i in range(n):
+        move[i] = step[i] + (trial[i] - best[i]) / units[i]
+
+
+@helper
+def _has_converged(state: Address, tolerance: float, em_slope: float, slope: float) -> bool:
+    """The quadratic model misses flat directions that it has not met, so the last passes must agree with it."""
+    if abs(em_slope) * _SLOWEST < tolerance:
+        return True
+    recent = 0.0
+    for i in range(_WINDOW):
+        recent += abs(state[_GAINS + i])
+    return state[N_KEPT] > _WINDOW and (recent + 2.0 * slope < 0.25 * tolerance or recent < 1e-3 * tolerance)
+
+
+@routine(SIZES, TABLE, TABLE, TABLE, TABLE, TABLE, TABLE)
+def advance(
+    sizes: np.ndarray,
+    all_settings: np.ndarray,
+    moments: np.ndarray,
+    stepped: np.ndarray,
+    trials: np.ndarray,
+    bests: np.ndarray,
+    states: np.ndarray,
+) -> None:
+    """Judge each trial by its moments and their M-step, keep that step as the best if it gained, and propose anew."""
+    d, (_, covariances, n), settings = sizes[N_FEATURES], value_offsets(sizes), row_of(all_settings, 0)
+    memory, spread, units = int(settings[MEMORY]), settings + (_FLOORS + d), settings + (_FLOORS + 2 * d)
+    for m in range(trials.shape[0]):
+        state, trial, best, landed = row_of(states, m), row_of(trials, m), row_of(bests, m), row_of(stepped, m)
+        kept, new, score = state + _VECTORS, state + (_VECTORS + 2 * n), row_of(moments, m)[n]
+        for i in range(n):
+            new[n + i] = (landed[i] - trial[i]) / units[i]
+        gradient_from_step(sizes, trial, new + n, spread, new, kept + (_N_VECTORS * n + memory * (3 * n + 2)))
+        is_first, gain = state[N_KEPT] == 0.0, np.inf
+        if is_first:
+            state[_STRETCH] = 1.0
+        else:
+            gain = _learn(state, n, memory, score, settings[NOISE])
+        keeps = gain >= 0.0 or state[_IS_PLAIN] != 0.0
+        if keeps:
+            copy(kept, new, 2 * n)
+            copy(best, landed, 2 * n - covariances)
+            if is_first or not state[BOUND] - settings[NOISE] < score < state[BOUND]:
+                state[BOUND] = score
+            state[_GAINS + int(state[N_KEPT]) % _WINDOW] = gain
+            state[N_KEPT] += 1.0
+        state[_FAILURES] = 0.0 if keeps else state[_FAILURES] + 1.0
+        em_slope, slope = dot(kept, kept + n, n), _direction(state, n, memory)
+        if not slope > 0.0:
+            state[N_PAIRS], slope = 0.0, abs(em_slope)
+        if settings[ESTIMATES]:
+            state[CONVERGED] = keeps and _has_converged(state, settings[TOLERANCE], em_slope, slope)
+        else:
+            state[CONVERGED] = keeps and abs(gain) < settings[TOLERANCE]
+        has_model = state[N_PAIRS] > 0.0 or state[_STRETCH] > 1.0
+        _propose(sizes, state, settings, best, trial, settings[ACCELERATES] != 0 and has_model and state[_FAILURES] < 2)

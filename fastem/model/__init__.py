@@ -1,0 +1,1 @@
+"""Parameters and moments as values, and the two halves of EM that turn one into the other."""

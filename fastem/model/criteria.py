@@ -1,0 +1,13 @@
+"""Information criteria. Lower is better."""
+
+import math
+
+from ..kernels.shape import Shape
+from .covariance import n_free_parameters
+
+CRITERIA = ("bic", "aic", "icl")
+
+
+def criterion(name: str, shape: Shape, log_likelihood: float, n_rows: float) -> float:
+    """For ICL, `log_likelihood` scores each row by its most probable component alone."""
+    return -2 * log_likelihood + n_free_parameters(shape) * (2 if name == "aic" else math.log(n_rows))

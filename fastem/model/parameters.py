@@ -1,0 +1,75 @@
+"""Mixture parameters, and the M-step that makes them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..kernels.maximizing import PIVOT_GUARD, maximize
+from ..kernels.shape import Shape
+from .batch import Batch, value_table
+from .covariance import diagonal_of
+
+
+class Parameters(Batch):
+    @property
+    def whiteners(self) -> np.ndarray:
+        """The inverses of the covariances' lower Cholesky factors."""
+        return self.table[:, self.shape.n_values :].reshape(-1, *self.shape.covariance_shape)
+
+    @property
+    def pivots(self) -> np.ndarray:
+        """Each column's variance given the columns before it."""
+        return diagonal_of(self.whiteners) ** -2.0
+
+    @property
+    def precisions(self) -> np.ndarray:
+        whiteners = self.whiteners
+        return np.einsum("mcki,mckj->mcij", whiteners, whiteners) if self.shape.is_matrix else whiteners**2
+
+    def __getitem__(self, models: Any) -> "Parameters":
+        return Parameters(self.shape, np.atleast_2d(self.table[models]))
+
+    def copy(self) -> "Parameters":
+        return Parameters(self.shape, self.table.copy())
+
+    def reordered(self, order: np.ndarray) -> "Parameters":
+        """Component `order[k]` becomes component `k`."""
+        result = self.copy()
+        result.weights[:], result.means[:] = self.weights[:, order], self.means[:, order]
+        if not self.shape.is_shared:
+            result.covariances[:], result.whiteners[:] = self.covariances[:, order], self.whiteners[:, order]
+        return result
+
+
+@dataclass(frozen=True, eq=False)
+class Regulariser:
+    """What keeps a covariance usable: a number added to its diagonal, and floors under its pivots."""
+
+    added: float
+    floors: np.ndarray  # 1 x D
+
+    def maximize(self, moments: Batch) -> Parameters:
+        """The M-step."""
+        shape = moments.shape
+        assert self.floors.shape == (1, shape.n_features)
+        table = np.empty((len(moments.table), shape.n_values + shape.n_covariance_values))
+        maximize.run(shape.sizes, moments.table, self.added, self.floors, table)
+        return Parameters(shape, table)
+
+    def is_binding(self, models: Parameters) -> np.ndarray:
+        """Where a component's width in a column is mostly this regulariser's doing."""
+        least = self.added + self.floors[0] + PIVOT_GUARD * models.variances
+        return np.broadcast_to(models.pivots <= 2 * least, models.means.shape)
+
+
+def factored(values: Batch, floors: np.ndarray | None = None) -> Parameters:
+    """Parameters with these values, and pivots of at least `floors`."""
+    floors = np.zeros(values.shape.n_features) if floors is None else floors
+    return Regulariser(0.0, np.array(floors, np.float64).reshape(1, -1)).maximize(values)
+
+
+def assemble(
+    shape: Shape, weights: Any, means: np.ndarray, covariances: np.ndarray, floors: np.ndarray | None = None
+) -> Parameters:
+    return factored(Batch(shape, value_table(shape, weights, means, covariances, 0)), floors)

@@ -1,0 +1,68 @@
+"""Arrays of anything, as arrays that kernels can read."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from ..kernels.rows import is_readable
+
+
+def as_array(values: Any, what: str) -> np.ndarray:
+    """`values` as an array, with masks kept and nothing converted yet."""
+    if isinstance(values, np.ndarray):
+        return values if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
+    sparse = sys.modules.get("scipy.sparse")
+    if sparse is not None and sparse.issparse(values):
+        raise TypeError(f"{what} is sparse, but a Gaussian mixture needs dense rows. Pass `X.toarray()`.")
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{what} is not rectangular: {error}") from None
+    # NumPy turns a whole list into text for one word, which would hide where the word is.
+    return np.asarray(values, object) if array.dtype.kind in "SU" else array
+
+
+def as_numbers(array: np.ndarray, what: str, first_row: int = 0) -> np.ndarray:
+    """The same values in a readable dtype, copied only if need be. Masked values and nulls become NaN."""
+    if isinstance(array, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(array), np.nan, as_numbers(array.data, what, first_row))
+    dtype = array.dtype
+    if is_readable(dtype):
+        return array
+    if dtype.kind == "b":
+        return array.view(np.uint8)
+    if dtype.kind in "iuf":
+        return array.astype(np.float32 if dtype.kind == "f" and dtype.itemsize <= 4 else np.float64)
+    if dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: {what} has dtype {dtype}.")
+    if dtype.kind in "OSUT":
+        return _from_objects(array.astype(object), what, first_row)
+    raise ValueError(f"{what} has dtype {dtype}, which is not a number. Convert it first.")
+
+
+def _from_objects(array: np.ndarray, what: str, first_row: int) -> np.ndarray:
+    null = getattr(sys.modules.get("pandas"), "NA", None)
+    numbers = np.empty(array.shape)
+    for index, value in np.ndenumerate(array):
+        try:
+            if isinstance(value, str | bytes):
+                raise ValueError(f"it is the text {value!r}")
+            numbers[index] = np.nan if value is None or value is null else float(value)
+        except (TypeError, ValueError) as error:
+            place = f"row {first_row + index[0]}" + (f", column {index[1]}" if array.ndim == 2 else "")
+            raise type(error)(f"{what} does not hold a number at {place}: {error}.") from None
+    return numbers
+
+
+def as_weights(values: Any, n_rows: int, first_row: int = 0) -> np.ndarray:
+    array = as_array(values, "sample_weight")
+    if array.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {array.shape}, but X has {n_rows} rows.")
+    weights = np.require(as_numbers(array, "sample_weight", first_row), np.float64, "CA")
+    if n_rows and not (weights.min() >= 0 and weights.max() < np.inf):
+        row = int(np.argmin((weights >= 0) & (weights < np.inf)))
+        raise ValueError(
+            f"sample_weight must be finite and not negative, but is {weights[row]} at row {first_row + row}."
+        )
+    return weights

@@ -1,0 +1,92 @@
+"""Choosing the source for whatever the user passed."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..kernels.rows import Rows, is_readable
+from .numbers import as_array, as_weights
+from .readers import file_reader, function_reader, sliceable_reader, table_reader
+from .source import CHUNK_BYTES, InMemory, Source
+from .stream import Reader, Stream
+from .tables import Table, Wanted
+
+_CONVERTED_WHOLE = CHUNK_BYTES // 2  # values
+
+
+def open_source(
+    X: Any, sample_weight: Any = None, columns: Sequence[Any] | None = None, fitted: tuple[str, ...] | None = None
+) -> Source:
+    """A named table gives up `columns`, or else the `fitted` names, or else all that it has."""
+    if columns is not None:
+        fitted = (columns,) if isinstance(columns, str) else tuple(map(str, columns))
+        if not fitted or len(set(fitted)) < len(fitted):
+            raise ValueError(f"columns must name at least one column, each once, but is {columns!r}.")
+    is_named = isinstance(sample_weight, str)
+    wanted = Wanted(fitted, sample_weight if is_named else None, insists=columns is not None)
+    weights = None if is_named else sample_weight
+    if _is_dask(X):
+        from .dask import DaskSource
+
+        return DaskSource(X, wanted, weights)
+    return open_local(X, wanted, weights)
+
+
+def open_local(X: Any, wanted: Wanted, weights: Any, first_row: int = 0) -> Source:
+    if weights is not None:
+        weights = weights if _is_sliceable(weights) else as_array(weights, "sample_weight")
+        if len(weights.shape) != 1:
+            raise ValueError(f"sample_weight must have one value for each row, but has shape {weights.shape}.")
+    reader = None if isinstance(X, np.ndarray) else _outside_reader(X, wanted)
+    if reader is not None:
+        return Stream(reader, wanted, weights, first_row)
+    table = Table(X)
+    if not len(table):
+        raise ValueError("X has no rows.")
+    if not _needs_no_copy(table.data, weights) and len(table) * np.prod(table.data.shape[1:]) > _CONVERTED_WHOLE:
+        return Stream(table_reader(table), wanted, weights, first_row)
+    rows = table.rows(wanted, first_row)
+    if weights is not None:
+        rows = Rows(rows.values, as_weights(weights, len(rows), first_row), first_row)
+    return InMemory(rows, table.names(wanted))
+
+
+def _outside_reader(X: Any, wanted: Wanted) -> Reader | None:
+    if isinstance(X, str | os.PathLike):
+        return file_reader([Path(X)], wanted)
+    if isinstance(X, list | tuple) and X and all(_is_path(item) for item in X):
+        return file_reader([Path(item) for item in X], wanted)
+    if isinstance(X, Iterator):
+        raise TypeError(
+            "X is a one-shot iterator, but a source must be readable from its first chunk again. "
+            "Pass a function that returns a fresh one: fit(lambda: make_chunks())."
+        )
+    if callable(X) and not hasattr(X, "shape"):
+        return function_reader(X)
+    return sliceable_reader(X) if _is_sliceable(X) else None
+
+
+def _is_path(item: Any) -> bool:
+    """Words without a suffix or a folder are more likely a column of text."""
+    return isinstance(item, os.PathLike) or (
+        isinstance(item, str) and (os.path.exists(item) or item[-1:].isalpha() and "." in item)
+    )
+
+
+def _is_sliceable(X: Any) -> bool:
+    """Stored arrays say how they are chunked, even if it is not at all."""
+    return hasattr(X, "chunks") and isinstance(getattr(X, "dtype", None), np.dtype) and len(X.shape) in (1, 2)
+
+
+def _is_dask(X: Any) -> bool:
+    return "dask" in sys.modules and type(X).__module__.startswith("dask") and hasattr(X, "to_delayed")
+
+
+def _needs_no_copy(values: Any, weights: Any) -> bool:
+    if type(values) is not np.ndarray or not is_readable(values.dtype):
+        return False
+    return weights is None or (type(weights) is np.ndarray and weights.dtype == np.float64 and weights.flags.contiguous)

@@ -1,0 +1,54 @@
+"""Cutting pieces of any size at multiples of GRID rows, so that chunking cannot change a result."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from ..kernels.plan import GRID
+from ..kernels.rows import Rows
+from .source import chunk_rows
+
+
+class _Buffer:
+    def __init__(self, like: Rows, capacity: int) -> None:
+        dtype = np.float32 if like.is_float32 else np.float64
+        self.values = np.empty((capacity, like.n_features), dtype, "C" if like.row_major[0] else "F")
+        self.weights = None if like.weights is None else np.empty(capacity)
+        self.start, self.n_rows, self.room = like.start, 0, capacity
+
+    def append(self, rows: Rows) -> None:
+        if not rows.is_float32:
+            self.values = self.values.astype(np.float64, copy=False)
+        place = slice(self.n_rows, self.n_rows + len(rows))
+        if isinstance(rows.values, np.ndarray):
+            self.values[place] = rows.values
+        else:
+            for j, column in enumerate(rows.values):
+                self.values[place, j] = column
+        if self.weights is not None:
+            self.weights[place] = rows.weights
+        self.n_rows, self.room = place.stop, self.room - len(rows)
+
+    def rows(self) -> Rows:
+        return Rows(self.values, self.weights, self.start)[: self.n_rows]
+
+
+def regrid(pieces: Iterable[Rows], copies: bool) -> Iterator[Rows]:
+    """Only the rows around a cut are copied, unless pieces are small or `copies` asks for all."""
+    buffer = None
+    for piece in pieces:
+        size, is_small = chunk_rows(piece.n_features), len(piece) < 2 * GRID
+        while len(piece):
+            if buffer is None and not (copies or len(piece) < GRID):
+                taken = min(len(piece) // GRID * GRID, 8 * size)
+                yield piece[:taken]
+            else:
+                buffer = buffer or _Buffer(piece, size if copies or is_small else GRID)
+                taken = min(len(piece), buffer.room)
+                buffer.append(piece[:taken])
+                if not buffer.room:
+                    yield buffer.rows()
+                    buffer = None
+            piece = piece[taken:]
+    if buffer is not None:
+        yield buffer.rows()

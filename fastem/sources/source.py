@@ -1,0 +1,88 @@
+"""What every source offers, and the source that is one array in memory."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from operator import add
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from ..kernels.passes import BadValue
+from ..kernels.plan import GRID
+from ..kernels.rows import Rows
+from .outputs import open_output
+
+T = TypeVar("T")
+Fold = Callable[[Iterable[Rows]], T]
+CHUNK_BYTES = 8 << 20
+
+
+def chunk_rows(n_columns: int) -> int:
+    return max(CHUNK_BYTES // (8 * max(n_columns, 1) * GRID), 1) * GRID
+
+
+def column_label(names: tuple[str, ...] | None, column: int) -> str:
+    return f"column {column if names is None else repr(names[column])}"
+
+
+class RowFunction(Protocol):
+    @property
+    def row_shape(self) -> tuple[int, ...]: ...
+    @property
+    def dtype(self) -> type: ...
+    def __call__(self, rows: Rows) -> np.ndarray: ...
+
+
+class Source(ABC):
+    n_features: int
+    names: tuple[str, ...] | None = None
+    n_rows: int | None = None  # known after one pass at the latest
+    on_rows: Callable[[int], object] | None = None  # told how many rows each chunk has
+
+    @abstractmethod
+    def _reduce(self, fold: Fold[T], merge: Callable[[T, T], T]) -> T: ...
+
+    def reduce(self, fold: Fold[T], merge: Callable[[T, T], T] = add) -> T:
+        """Run `fold` over all chunks, or over runs of them whose results `merge` joins in order."""
+        try:
+            return self._reduce(fold, merge)
+        except BadValue as bad:
+            raise self._explained(bad) from None
+
+    def _explained(self, bad: BadValue) -> ValueError:
+        row, column, value = bad.args
+        place = f"at row {row}, {column_label(self.names, column)}"
+        if np.isnan(value):
+            return ValueError(f"X holds NaN {place}. Only GaussianMixture takes missing values.")
+        if np.isinf(value):
+            return ValueError(f"X holds infinity ({value}) {place}.")
+        return ValueError(f"X holds {value:g} {place}, which is too far from the other values to square.")
+
+    def map(self, function: RowFunction, out: Any = None) -> Any:
+        """Apply `function` chunk by chunk, and join the results in `out` or a new array."""
+        step = chunk_rows(int(np.prod(function.row_shape)))
+
+        def fold(chunks: Iterable[Rows]) -> None:
+            for rows in chunks:
+                for first in range(0, len(rows), step):
+                    output.write(function(rows[first : first + step]))
+
+        with open_output(out, self.n_rows, function.row_shape, function.dtype) as output:
+            self.reduce(fold)
+        return output.result()
+
+
+class InMemory(Source):
+    def __init__(self, rows: Rows, names: tuple[str, ...] | None = None) -> None:
+        self.rows, self.names, self.n_rows, self.n_features = rows, names, rows.n_rows, rows.n_features
+
+    def _reduce(self, fold: Fold[T], merge: Callable[[T, T], T]) -> T:
+        result = fold((self.rows,))
+        if self.on_rows is not None:
+            self.on_rows(self.rows.n_rows)
+        return result
+
+    def map(self, function: RowFunction, out: Any = None) -> Any:
+        if out is not None:
+            return super().map(function, out)
+        return self.reduce(lambda _: function(self.rows))

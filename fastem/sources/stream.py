@@ -1,0 +1,126 @@
+"""Sources that are read afresh for each pass, a piece at a time."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from dataclasses import dataclass, replace
+from itertools import chain
+from queue import Queue
+from typing import Any
+
+from ..kernels.rows import Rows
+from .numbers import as_weights
+from .regrid import regrid
+from .source import Fold, Source, T
+from .tables import Table, Wanted
+
+
+@dataclass
+class Piece:
+    """Some rows as a reader gives them."""
+
+    label: str  # for errors; empty when the user never made pieces
+    table: Table
+    part: slice | None = None
+    weights: Any = None
+
+
+@dataclass
+class Reader:
+    read: Callable[[], Iterator[Piece]]
+    n_rows: int | None = None
+    is_slow: bool = False  # worth overlapping with the computing
+    reuses_memory: bool = False  # a piece may be overwritten once the next is asked for
+
+
+class Stream(Source):
+    def __init__(self, reader: Reader, wanted: Wanted, weights: Any = None, first_row: int = 0) -> None:
+        self._reader, self._weights, self._first_row, self.n_rows = reader, weights, first_row, reader.n_rows
+        pieces = reader.read()
+        first = next((piece for piece in pieces if len(piece.table)), None)
+        if first is None:
+            raise ValueError("X has no rows.")
+        self._unread: Iterator[Piece] | None = chain([first], pieces)
+        self.names, self._wanted, self._is_weighted = first.table.names(wanted), wanted, first.weights is not None
+        self.n_features = first.table.data.shape[1] if self.names is None else len(self.names)
+        if self._is_weighted and (weights is not None or wanted.weight is not None):
+            raise ValueError("The chunks carry weights already, so sample_weight cannot be given too.")
+
+    def _convert(self, piece: Piece, done: int) -> Rows:
+        names = piece.table.names(self._wanted)
+        if set(names or ()) != set(self.names or ()):
+            raise ValueError(f"Its columns are {names}, but those of the first chunk are {self.names}.")
+        rows = piece.table.rows(replace(self._wanted, names=self.names), self._first_row + done, piece.part)
+        if rows.n_features != self.n_features:
+            raise ValueError(f"It has {rows.n_features} columns, but the first chunk has {self.n_features}.")
+        if (piece.weights is not None) != self._is_weighted:
+            raise ValueError("Either every chunk carries weights, or none does.")
+        weights = piece.weights
+        if self._weights is not None:
+            weights = self._weights[done : done + len(rows)]
+            if len(weights) < len(rows):
+                raise ValueError(f"sample_weight has {self._weights.shape[0]} values, but X has more rows.")
+        return rows if weights is None else Rows(rows.values, as_weights(weights, len(rows), rows.start), rows.start)
+
+    def _pieces(self) -> Iterator[Rows]:
+        pieces, self._unread = self._unread or self._reader.read(), None
+        done, label = 0, "the start"
+        for piece in pieces:
+            if not len(piece.table):
+                continue
+            try:
+                rows, label = self._convert(piece, done), piece.label
+            except ValueError as error:
+                raise (ValueError(f"In {piece.label}: {error}") if piece.label else error) from None
+            done += len(rows)
+            if self.n_rows is not None and done > self.n_rows:
+                break
+            yield rows
+            if self.on_rows is not None:
+                self.on_rows(len(rows))
+        if self.n_rows not in (None, done):
+            raise ValueError(
+                f"X gave {self.n_rows} rows on its first pass, but {done} up to {label} on a later one. "
+                "Every pass must give the same rows, from a fresh iterator."
+            )
+        if self._weights is not None and self._weights.shape[0] != done:
+            raise ValueError(f"sample_weight has {self._weights.shape[0]} values, but X has {done} rows.")
+        self.n_rows = done
+
+    def _reduce(self, fold: Fold[T], merge: Callable[[T, T], T]) -> T:
+        chunks = regrid(self._pieces(), self._reader.reuses_memory)
+        return _overlapped(fold, chunks) if self._reader.is_slow else fold(chunks)
+
+
+def _overlapped(fold: Fold[T], chunks: Iterable[Rows]) -> T:
+    """Fold in a second thread. Reading stays in the caller's, since a database cursor may be tied to it."""
+    queue: Queue[Rows | None] = Queue(1)
+    stopped = False
+
+    def consume() -> T:
+        nonlocal stopped
+        arriving = iter(queue.get, None)
+        try:
+            return fold(rows for rows in arriving if not stopped)
+        finally:
+            stopped = True
+            for _ in arriving:  # so that the reader is never left blocked
+                pass
+
+    executor = ThreadPoolExecutor(1, "fastem-fold")
+    future = executor.submit(copy_context().run, consume)
+    try:
+        for rows in chunks:
+            if stopped:
+                break
+            queue.put(rows)
+        queue.put(None)
+    except BaseException as error:
+        stopped = True
+        with queue.mutex:
+            queue.queue.clear()
+        queue.put(None)
+        executor.shutdown(wait=not isinstance(error, KeyboardInterrupt))
+        raise
+    executor.shutdown()
+    return future.result()
