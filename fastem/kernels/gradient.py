@@ -6,28 +6,9 @@ Everything is measured in each column's `spread`, so that no choice of units ove
 import numpy as np
 
 from .compiler import helper, subroutine
+from .dense import add_multiple, copy, dot
 from .shape import IS_MATRIX, IS_SHARED, N_COMPONENTS, N_FEATURES, WIDTH, value_offsets
 from .tile import Address
-
-
-@subroutine
-def dot(a: Address, b: Address, n: int) -> float:
-    total = 0.0
-    for i in range(n):
-        total += a[i] * b[i]
-    return total
-
-
-@subroutine
-def add_multiple(target: Address, factor: float, source: Address, n: int) -> None:
-    for i in range(n):
-        target[i] += factor * source[i]
-
-
-@subroutine
-def copy(target: Address, source: Address, n: int) -> None:
-    for i in range(n):
-        target[i] = source[i]
 
 
 @helper

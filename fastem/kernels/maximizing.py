@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from .compiler import REAL, SIZES, TABLE, helper, routine, subroutine
+from .dense import add_multiple, copy, dot
 from .shape import IS_MATRIX, IS_POOLED, N_COVARIANCES, N_FEATURES, WIDTH, value_offsets
 from .simd.values import row_of
 from .tile import Address
@@ -14,29 +15,41 @@ PIVOT_GUARD = 1e-12
 _TINY = 1e-320
 
 
-@subroutine
-def _factor_matrix(covariance: Address, whitener: Address, d: int, floors: Address) -> None:
+@helper
+def _cholesky(covariance: Address, factor: Address, d: int, floors: Address) -> bool:
+    """The lower factor, with its diagonal inverted. False if a pivot is under its floor."""
     for j in range(d):
-        row = whitener + j * d
+        row = factor + j * d
         for i in range(j + 1):
-            other, total = whitener + i * d, 0.0
-            for t in range(i):
-                total += row[t] * other[t]
+            other = factor + i * d
+            rest = covariance[j * d + i] - dot(row, other, i)
             if i < j:
-                row[i] = (covariance[j * d + i] - total) * other[i]
-                whitener[i * d + j] = 0.0
+                row[i], other[j] = rest * other[i], 0.0
+            elif rest > 0.5 * (floors[j] + PIVOT_GUARD * covariance[j * d + j] + _TINY):
+                row[j] = 1.0 / math.sqrt(rest)
             else:
-                pivot, floor = covariance[j * d + j] - total, floors[j] + PIVOT_GUARD * total + _TINY
-                if not pivot > floor:
-                    pivot, covariance[j * d + j] = floor, total + floor
-                row[j] = 1.0 / math.sqrt(pivot)
+                return False
+    return True
+
+
+@helper
+def _factor_matrix(covariance: Address, whitener: Address, d: int, floors: Address) -> None:
+    """A singular covariance gets the floors added to its whole diagonal: raising one pivot would not bound its inverse."""
+    boost = 1.0
+    while not _cholesky(covariance, whitener, d, floors):
+        if boost > 1e40:
+            whitener[0] = np.nan
+            return
+        for j in range(d):
+            variance = covariance[j * d + j] if covariance[j * d + j] > 0.0 else 0.0
+            covariance[j * d + j] = variance + boost * (floors[j] + PIVOT_GUARD * variance + _TINY)
+        boost *= 1000.0
     for j in range(d):  # invert the factor in place; its diagonal is inverted already
         row = whitener + j * d
         for i in range(j):
             other, factor = whitener + i * d, row[i] * row[j]
             row[i] = 0.0
-            for t in range(i + 1):
-                row[t] -= factor * other[t]
+            add_multiple(row, -factor, other, i + 1)
 
 
 @helper
@@ -54,7 +67,7 @@ def _factor_diagonal(variances: Address, whitener: Address, d: int, floors: Addr
 def make_usable(sizes: np.ndarray, model: Address, added: float, floors: Address) -> None:
     """Add `added` to each variance, and write the whiteners.
 
-    No column's variance, given the columns before it, is left under its floor.
+    No column's variance, given the columns before it, is left far under its floor.
     """
     d, width = sizes[N_FEATURES], sizes[WIDTH]
     _, covariances, end = value_offsets(sizes)
@@ -72,6 +85,5 @@ def make_usable(sizes: np.ndarray, model: Address, added: float, floors: Address
 def maximize(sizes: np.ndarray, moments: np.ndarray, added: float, floors: np.ndarray, models: np.ndarray) -> None:
     for m in range(models.shape[0]):
         source, model = row_of(moments, m), row_of(models, m)
-        for i in range(value_offsets(sizes)[2]):
-            model[i] = source[i]
+        copy(model, source, value_offsets(sizes)[2])
         make_usable(sizes, model, added, row_of(floors, 0))

@@ -7,7 +7,8 @@ point that lowers the likelihood is dropped, and two such trials in a row give w
 import numpy as np
 
 from .compiler import SIZES, TABLE, helper, routine
-from .gradient import add_multiple, copy, dot, gradient_from_step
+from .dense import add_multiple, copy, dot
+from .gradient import gradient_from_step
 from .maximizing import make_usable
 from .shape import IS_MATRIX, N_COMPONENTS, N_COVARIANCES, N_FEATURES, WIDTH, Shape, value_offsets
 from .simd.values import row_of

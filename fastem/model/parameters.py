@@ -60,7 +60,8 @@ class Regulariser:
     def is_binding(self, models: Parameters) -> np.ndarray:
         """Where a component's width in a column is mostly this regulariser's doing."""
         least = self.added + self.floors[0] + PIVOT_GUARD * models.variances
-        return np.broadcast_to(models.pivots <= 2 * least, models.means.shape)
+        widths = np.sqrt(least)[..., None, :] if models.shape.is_matrix else np.sqrt(least)[..., None]
+        return np.broadcast_to(((models.whiteners * widths) ** 2).sum(axis=3) >= 0.5, models.means.shape)
 
 
 def factored(values: Batch, floors: np.ndarray | None = None) -> Parameters:
