@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..kernels.quasi_newton import BOUND, CONVERGED, N_KEPT
+from ..kernels.quasi_newton import BOUND, CONVERGED, N_KEPT, N_PAIRS
+from ..model.covariance import n_free_parameters
 from ..model.moments import Moments
 from ..model.parameters import Parameters
 from .estep import EStep
@@ -25,10 +26,15 @@ class Run:
     def converged(self) -> bool:
         return bool(self.state[CONVERGED])
 
-    def moved(self) -> "Run":
-        """A new run from where this one ended, for other rows of the same data. It keeps the curvature."""
+    def moved(self, n_rows: int) -> "Run":
+        """A new run from where this one ended, for more than its `n_rows` of the same data.
+
+        It keeps the curvature that it has learnt, unless those rows were too few to show it.
+        """
         state = self.state.copy()
         state[BOUND], state[CONVERGED], state[N_KEPT] = -np.inf, 0.0, 0.0
+        if n_rows < 10 * n_free_parameters(self.best.shape):
+            state[N_PAIRS] = 0.0
         return Run(self.best, self.best, self.best, state)
 
 

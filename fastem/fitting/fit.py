@@ -14,7 +14,7 @@ from .collapse import describe, diagnose, flaws_without_sample, judge, tamed
 from .estep import EStep
 from .ordering import canonical_order
 from .repair import Mergers, faults
-from .search import Search, improved
+from .search import Search
 from .starts import Starts
 from .steps import Steps, TextbookSteps
 
@@ -82,7 +82,7 @@ class Fit:
             if callback is not None:
                 callback(self._outcome(run))
 
-        run, is_searched = self._first_run()
+        run, search = self._first_run()
         if callback is not None and run.bounds:  # it won unwatched, so it runs again
             (run,) = new_runs(run.start, self.steps)
         self._finish([run], watch if on_pass or callback else None)
@@ -92,21 +92,21 @@ class Fit:
             )
             if self.estep.saw_gaps:
                 self.problem.sample  # noqa: B018 (refuses a column with nothing observed)
-        elif run.bounds and self.steps.can_collapse and not self.is_literal and not is_searched:
-            run = self._repaired(run, watch if on_pass or callback else None)
+        elif run.bounds and self.steps.can_collapse and not self.is_literal:
+            run = self._repaired(run, search, watch if on_pass or callback else None)
         return self._outcome(run)
 
     def _finish(self, runs: list[Run], watch: Callable[[Run], None] | None = None) -> None:
         climb(runs, self.estep, self.steps, self.steps.tolerance(None), self.recipe.max_iter, watch)
 
-    def _first_run(self) -> tuple[Run, bool]:
-        """The run to finish, and whether a search has repaired it already."""
+    def _first_run(self) -> tuple[Run, Search | None]:
+        """The run to finish, and the search that has repaired it already, if one has."""
         given, recipe, problem = self.given, self.recipe, self.problem
         if given.is_complete or given.assignment is not None or given.means is not None:
-            return new_runs(self._given_start(), self.steps, given.bound)[0], False
+            return new_runs(self._given_start(), self.steps, given.bound)[0], None
         search = Search(self.steps, recipe.init_params, recipe.max_iter)
         if recipe.n_init is None and not given.fixes_order and recipe.max_iter:
-            return search.best(), True
+            return search.best(), search
         count, winners = recipe.n_init or 1, []
         step = max(_BATCH_VALUES // (self.steps.state_size + 8 * problem.shape.n_values), 1)
         for first in range(0, count, step):
@@ -118,7 +118,7 @@ class Fit:
                 runs += winners
                 runs = [runs[int(judge(runs, self.steps, problem.sample, on_all_rows=True).argmax())]]
             winners = runs
-        return winners[0], False
+        return winners[0], None
 
     def _given_start(self) -> Parameters:
         given, problem = self.given, self.problem
@@ -156,21 +156,24 @@ class Fit:
             start.covariances if given.covariances is None else given.covariances,
         )
 
-    def _repaired(self, run: Run, watch: Callable[[Run], None] | None) -> Run:
+    def _repaired(self, run: Run, search: Search | None, watch: Callable[[Run], None] | None) -> Run:
         """A run that ended with an empty, collapsed or twin component gets one second chance."""
         problem, steps = self.problem, self.steps
         if problem.shape.n_components == 1 or not run.converged:
             return run
-        if not faults(run.best, diagnose(problem, run.best, problem.sample, on_all_rows=True), Mergers(run.best)).any():
+        if search is not None and search.large.is_whole:
             return run
-        search = Search(steps, None, self.recipe.max_iter)
-        trial = run if search.large.is_whole else run.moved()
+        flaws = diagnose(problem, run.best, problem.sample, on_all_rows=True)
+        if not (faults(run.best, flaws, Mergers(run.best)) if search is None else flaws.stray).any():
+            return run
+        search = search or Search(steps, None, self.recipe.max_iter)
+        trial = run if search.large.is_whole else run.moved(len(problem.sample))
         climb([trial], problem.estep(search.large), steps, steps.tolerance(search.large), 10)
-        rival = improved(steps, trial, search.large, self.recipe.max_iter, always=False)
+        rival = search.improved(trial, always=False)
         if rival is trial:
             return run
         if not search.large.is_whole:
-            rival = rival.moved()
+            rival = rival.moved(len(search.large))
             self._finish([rival])
             if judge([run, rival], steps, problem.sample, on_all_rows=True).argmax() == 0:
                 return run

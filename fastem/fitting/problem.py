@@ -1,11 +1,13 @@
 """One fit's data, with what is learnt about it on demand: a sample, its scales, and the regularisation."""
 
+import copy
 from collections.abc import Iterable
 from functools import cached_property, partial
 
 import numpy as np
 
 from ..kernels.passes import Policy
+from ..kernels.plan import Task, plan_for
 from ..kernels.rows import Rows
 from ..kernels.shape import Shape
 from ..model.covariance import from_diagonal, n_free_parameters
@@ -16,7 +18,8 @@ from .sampling import Sample, draw
 from .survey import Survey
 
 STRATUM_ROWS = 512
-_SAMPLE_VALUES = 1 << 22
+_SAMPLE_VALUES, _MOST_ROWS = 1 << 22, 40_000
+_CHEAP_PASS_NANOSECONDS = 1e7
 
 
 def _differs(columns: np.ndarray, usual: np.ndarray, rows: Rows) -> np.ndarray:
@@ -47,14 +50,34 @@ class Problem:
         return int(self.generator.integers(2**63))
 
     def estep(self, sample: Sample) -> EStep:
-        return EStep(sample.source, self.policy)
+        """A sample is read in float32 if that rounds it by less than the regularisation."""
+        is_rough = not sample.is_whole and self._survives_rounding
+        return EStep(sample.rounded if is_rough else sample.source, self.policy)
+
+    @cached_property
+    def _survives_rounding(self) -> bool:
+        survey = self.survey
+        reach = abs(survey.centre) + 4 * survey.spread
+        in_range = (survey.floor > 1e-25).all() and np.nanmax(abs(self.sample.values)) < 1e30
+        return bool(in_range and (1e-7 * reach < survey.floor).all())
+
+    def reshaped(self, shape: Shape) -> "Problem":
+        """Another model of the same data, which shares what has been learnt about it."""
+        other = copy.copy(self)
+        other.shape = shape
+        vars(other).pop("regulariser", None)
+        return other
+
+    @property
+    def row_nanoseconds(self) -> float:
+        return plan_for(self.shape, Task.MOMENTS, 8, False).row_nanoseconds
 
     @property
     def small_size(self) -> int:
         """Rows enough to tell a good start from a bad one."""
         shape = self.shape
         each = 3 * shape.n_features if shape.is_matrix and not shape.is_shared else 0
-        return max(1024, shape.n_components * max(40, each), 4 * shape.n_features * shape.is_matrix)
+        return max(2048, shape.n_components * max(40, each), 4 * shape.n_features * shape.is_matrix)
 
     def check_enough_rows(self, n_rows: float | None) -> None:
         if n_rows == 0:
@@ -67,8 +90,9 @@ class Problem:
 
     @cached_property
     def _drawn(self) -> tuple[Sample, np.ndarray]:
-        size = max(self.small_size, min(8 * self.small_size, _SAMPLE_VALUES // self.shape.n_features))
-        sample, totals = draw(self.source, size, self.new_seed(), self.policy)
+        size = max(self.small_size, min(4 * self.small_size, _SAMPLE_VALUES // self.shape.n_features))
+        most = min(_MOST_ROWS, _SAMPLE_VALUES // self.shape.n_features)
+        sample, totals = draw(self.source, size, self.new_seed(), self.policy, most=most)
         self.check_enough_rows(len(sample) and max(totals))
         if sample.is_whole and not isinstance(self.source, InMemory):
             self.source.reduce(_count)  # it is not read again, but one that changes must be refused at any size
@@ -135,5 +159,7 @@ class Problem:
         """A hundredth of the sampling error of the mean log-likelihood."""
         n_free = n_free_parameters(self.shape)
         if sample is None or sample.is_whole:
-            return float(np.clip(0.005 * n_free / self.n_effective, 1e-8, 1e-4))
+            # Near a saddle the gains fall far before they rise again, so wait longer where waiting is cheap.
+            patience = np.clip(self.n_effective * self.row_nanoseconds / _CHEAP_PASS_NANOSECONDS, 0.03, 1.0)
+            return float(np.clip(0.005 * n_free / self.n_effective, 1e-8, 1e-4) * patience)
         return 0.005 * n_free / len(sample)

@@ -52,7 +52,7 @@ def _best_cut(points: np.ndarray, weights: np.ndarray, fewest: int) -> tuple[flo
     """The gain from cutting these rows in two across their longest axis, and the rows on one side."""
     if len(points) < 2 * fewest:
         return -np.inf, np.zeros(len(points), bool)
-    points = np.nan_to_num(points - np.nansum(points * weights[:, None], axis=0) / weights.sum())
+    points = points - np.einsum("n,nj->j", weights, points) / weights.sum()
     along = np.einsum("nj,j->n", points, points[np.einsum("nj,nj->n", points, points).argmax()])
     for _ in range(4):
         along = np.einsum("nj,j->n", points, np.einsum("n,nj->j", along * weights / abs(along).max(), points))
@@ -61,15 +61,19 @@ def _best_cut(points: np.ndarray, weights: np.ndarray, fewest: int) -> tuple[flo
     below = np.cumsum(weights[order] * [np.ones(len(values)), values, values**2], axis=1)
     total = below[:, -1]
     variance = total[2] / total[0]
-    below = below[:, fewest - 1 : len(values) - fewest]
+    # Cuts are tried at even steps, and ever closer towards both ends, where a small cluster would lie.
+    ends = np.geomspace(fewest, len(values) / 2, 24).astype(int)
+    cuts = np.r_[ends, np.linspace(fewest, len(values) - fewest, 24).astype(int), len(values) - ends]
+    cuts = np.r_[cuts, np.clip(np.diff(values).argmax() + 1, fewest, len(values) - fewest)]
+    below = below[:, cuts - 1]
     gains = 0.5 * total[0] * np.log(1.001 * variance)
     for weight, first, second in (below, total[:, None] - below):
         gains = gains - 0.5 * weight * np.log(second / weight - (first / weight) ** 2 + 1e-3 * variance)
     # Cutting a true Gaussian loses about 0.27 of the entropy, which a mixture would not.
-    gains = np.nan_to_num(gains - 0.73 * total[0] * _entropy(below[0] / total[0]), nan=-np.inf)
-    gains[np.diff(values)[fewest - 1 : len(values) - fewest] < 1e-9] = -np.inf
-    cut = int(gains.argmax())
-    return (float(gains[cut]) if gains[cut] > -1e300 else -np.inf), along > along[order[fewest - 1 + cut]]
+    gains = gains - 0.73 * total[0] * _entropy(below[0] / total[0])
+    gains[~(gains > -np.inf) | (values[cuts - 1] == values[-1])] = -np.inf
+    best = int(np.round(gains / total[0], 9).argmax())
+    return float(gains[best]), along > along[order[cuts[best] - 1]]
 
 
 def faults(model: Parameters, flaws: Flaws, mergers: Mergers) -> np.ndarray:
@@ -79,20 +83,22 @@ def faults(model: Parameters, flaws: Flaws, mergers: Mergers) -> np.ndarray:
 
 
 def repairs(
-    problem: Problem, sample: Sample, model: Parameters, faulty: np.ndarray, mergers: Mergers, count: int
+    problem: Problem, sample: Sample, model: Parameters, faulty: np.ndarray, mergers: Mergers, count: int, least: float
 ) -> Parameters | None:
-    """Up to `count` new starts, the most promising first. Other components keep their places."""
+    """Up to `count` new starts, the most promising first, that promise over `least`. Other components keep their places."""
     estep, k = problem.estep(sample), model.shape.n_components
     labels, shares = estep.per_row(model, Task.LABELS), sample.weights / sample.weights.sum()
-    points = (sample.values - problem.survey.centre) / np.sqrt(np.median(model.variances[0], axis=0))
+    points = np.where(np.isnan(sample.values), model.means[0, labels], sample.values) - problem.survey.centre
+    points /= np.sqrt(np.median(model.variances[0], axis=0))
     points, fewest = np.clip(points, -1e50, 1e50), int(rows_needed(model.shape) + 0.5)
 
     def cut(members: np.ndarray) -> tuple[float, np.ndarray]:
-        gain, side = _best_cut(points[members], shares[members], fewest)
-        return gain, np.flatnonzero(members)[side]
+        rows = np.flatnonzero(members)
+        gain, side = _best_cut(points[rows], shares[rows], fewest)
+        return gain, rows[side]
 
     cuts = [cut(labels == c) for c in range(k)]
-    plans = _plans(np.array([gain for gain, _ in cuts]), mergers, faulty, count)
+    plans = _plans(np.array([gain for gain, _ in cuts]), mergers, faulty, count, least)
     if not plans:
         return None
     edited, touched = np.tile(labels, (len(plans), 1)), np.zeros((len(plans), k), bool)
@@ -103,9 +109,7 @@ def repairs(
             edited[m, (cut(edited[m] == split) if split == partner else cuts[split])[1]] = freed
             touched[m, [freed, partner, split]] = True
     starts = model[[0] * len(plans)]
-    fresh = estep.moments(
-        problem.broad_models(len(plans)) if _has_gaps(sample) else starts, Task.MOMENTS_OF_LABELS, edited
-    )
+    fresh = estep.moments(problem.broad_models(len(plans)), Task.MOMENTS_OF_LABELS, edited)
     fresh_models = problem.regulariser.maximize(fresh)
     starts.weights[touched], starts.means[touched] = fresh.weights[touched], fresh.means[touched]
     starts.weights[:] /= starts.weights.sum(axis=1, keepdims=True)
@@ -117,11 +121,9 @@ def repairs(
     return starts
 
 
-def _has_gaps(sample: Sample) -> bool:
-    return bool(np.isnan(sample.values).any())
-
-
-def _plans(gains: np.ndarray, mergers: Mergers, faulty: np.ndarray, count: int) -> list[list[tuple[int, int]]]:
+def _plans(
+    gains: np.ndarray, mergers: Mergers, faulty: np.ndarray, count: int, least: float
+) -> list[list[tuple[int, int]]]:
     """Each plan is a list of (component to free, component to split)."""
     partners, indices = mergers.partners, np.arange(len(gains))
     worth = gains - np.where(faulty, 0.0, mergers.losses)[:, None]
@@ -130,7 +132,7 @@ def _plans(gains: np.ndarray, mergers: Mergers, faulty: np.ndarray, count: int) 
     worth[
         (partners[partners] == indices) & (partners < indices) & (faulty == faulty[partners])
     ] = -np.inf  # a pair counts once
-    ranked = np.argsort(-worth, axis=None, kind="stable")[: min(np.isfinite(worth).sum(), 50 * len(gains))]
+    ranked = np.argsort(-worth, axis=None, kind="stable")[: min((worth > least).sum(), 50 * len(gains))]
     moves = [divmod(int(move), len(gains)) for move in ranked]
     apart: list[tuple[int, int]] = []
     used: set[int] = set()

@@ -7,6 +7,7 @@ more rows arrive, so samples of parts merge, and neither order nor chunking bias
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,6 +33,11 @@ class Sample:
         return InMemory(Rows(self.values, None if (self.weights == 1).all() else self.weights))
 
     @cached_property
+    def rounded(self) -> InMemory:
+        """The rows in float32, which halves the time of a pass."""
+        return InMemory(Rows(self.values.astype(np.float32), self.source.rows.weights))
+
+    @cached_property
     def distinct(self) -> InMemory:
         """Each different row once."""
         values = np.where(np.isnan(self.values), np.nan, self.values + 0.0)  # one NaN, and one zero
@@ -39,36 +45,49 @@ class Sample:
         return InMemory(Rows(np.unique(as_bytes).view(np.float64).reshape(-1, values.shape[1])))
 
     def with_stratum(self, source: Source, size: int, seed: int, policy: Policy, importance: Importance) -> "Sample":
-        """Let about `size` rows, drawn from `source` by importance, stand for all rows that have any."""
-        stratum = draw(source, size, seed, policy, importance)[0]
-        others = importance(self.source.rows) == 0
-        return Sample(
-            np.vstack([self.values[others], stratum.values]), np.r_[self.weights[others], stratum.weights], False
-        )
+        """Redraw the rows of `source` that have importance, with about `size` more of the most important.
+
+        None is less likely than in this sample: a row that stood for many would attract a component of its own.
+        """
+        assert source.n_rows
+        rule = _Rule(size, size, len(self) / source.n_rows)
+        stratum, others = _draw(source, rule, seed, policy, importance)[0], importance(self.source.rows) == 0
+        values, weights = np.vstack([self.values[others], stratum.values]), np.r_[self.weights[others], stratum.weights]
+        return Sample(values, weights, False)
+
+
+class _Rule(NamedTuple):
+    """A sample has a sixth of the rows, within these limits."""
+
+    fewest: int
+    most: int
+    least_chance: float = 0.0
 
 
 @dataclass
 class _Candidates:
-    size: int
+    rule: _Rule
     totals: np.ndarray  # of importance, and of importance times weight
     values: np.ndarray
     marks: np.ndarray  # each row's weight, importance and uniform number
 
     def chances(self, weights: np.ndarray | float, importance: np.ndarray | float) -> np.ndarray:
         """Heavy rows are likelier, but light ones are never crowded out."""
-        return np.minimum(1.0, self.size * importance * np.maximum(1 / self.totals[0], weights / self.totals[1]))
+        size = min(max(self.rule.fewest, self.totals[0] / 6), self.rule.most)
+        chances = size * importance * np.maximum(1 / self.totals[0], weights / self.totals[1])
+        return np.minimum(1.0, chances + self.rule.least_chance * (importance > 0))
 
     def __add__(self, other: "_Candidates") -> "_Candidates":
         values, marks = np.vstack([self.values, other.values]), np.vstack([self.marks, other.marks])
-        both = _Candidates(self.size, self.totals + other.totals, values, marks)
+        both = _Candidates(self.rule, self.totals + other.totals, values, marks)
         kept = marks[:, 2] < both.chances(marks[:, 0], marks[:, 1])
-        return _Candidates(self.size, both.totals, values[kept], marks[kept])
+        return _Candidates(self.rule, both.totals, values[kept], marks[kept])
 
 
 def _gather(
-    n_features: int, size: int, seed: int, policy: Policy, rate: Importance | None, chunks: Iterable[Rows]
+    n_features: int, rule: _Rule, seed: int, policy: Policy, rate: Importance | None, chunks: Iterable[Rows]
 ) -> _Candidates:
-    found = _Candidates(size, np.zeros(2), np.empty((0, n_features)), np.empty((0, 3)))
+    found = _Candidates(rule, np.zeros(2), np.empty((0, n_features)), np.empty((0, 3)))
     for chunk in chunks:
         for first in range(0, len(chunk), _SLICE_ROWS):
             whole = rows = chunk[first : first + _SLICE_ROWS]
@@ -89,18 +108,22 @@ def _gather(
             values = rows[kept].matrix()
             if not np.isfinite(values).all() and (np.isinf(values).any() or not policy.takes_gaps):
                 refuse_bad_values(whole, policy)
-            found += _Candidates(size, np.zeros(2), values, np.c_[weights[kept], importance[kept], uniforms[kept]])
+            found += _Candidates(rule, np.zeros(2), values, np.c_[weights[kept], importance[kept], uniforms[kept]])
     return found
 
 
-def draw(
-    source: Source, size: int, seed: int, policy: Policy, importance: Importance | None = None
-) -> tuple[Sample, np.ndarray]:
+def draw(source: Source, size: int, seed: int, policy: Policy, most: int = 0) -> tuple[Sample, np.ndarray]:
     """About `size` rows that have weight and something observed, or all if there are no more.
 
-    Also returns how many rows of the source have weight, and their total weight.
+    A long source gives up to `most` rows. Also returns how many of its rows have weight, and their total weight.
     """
-    found = source.reduce(partial(_gather, source.n_features, size, seed, policy, importance))
+    return _draw(source, _Rule(size, max(size, most)), seed, policy, None)
+
+
+def _draw(
+    source: Source, rule: _Rule, seed: int, policy: Policy, importance: Importance | None
+) -> tuple[Sample, np.ndarray]:
+    found = source.reduce(partial(_gather, source.n_features, rule, seed, policy, importance))
     weights = found.marks[:, 0] / found.chances(found.marks[:, 0], found.marks[:, 1])
     is_whole = importance is None and len(weights) == found.totals[0]
     observed = ~np.isnan(found.values).all(axis=1)

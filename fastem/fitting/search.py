@@ -1,24 +1,31 @@
 """Choosing where the final run starts: many short runs on a small sample, then fewer on a larger one."""
 
+import copy
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from ..kernels.plan import Task, plan_for
+from ..kernels.plan import Task
 from ..kernels.rows import Rows
-from ..model.covariance import n_free_parameters
+from ..model.covariance import from_diagonal, n_free_parameters
 from ..model.expectation import PerRow
+from ..model.parameters import assemble
 from .climbing import Run, climb, new_runs
 from .collapse import diagnose, judge, tamed
-from .problem import STRATUM_ROWS, Problem
+from .problem import STRATUM_ROWS
 from .repair import Mergers, faults, repairs
-from .sampling import Importance, Sample, draw
+from .sampling import Sample, draw
 from .starts import Starts
-from .steps import Steps
+from .steps import GuidedSteps, Steps
 
-_MOST_STARTS, _FEWEST_STARTS = 24, 6
-_FREE_NANOSECONDS = 4e7  # a search this short is affordable on any data
-T = dict(first=8, second=20, third=20, trial=12, final=4, repair_k=3, lloyd=3, n_rep=6)
+_MOST_STARTS, _MOST_REPAIRS = 24, 6
+_SHORT, _LONG = 7, 20  # passes before the first and the second cull
+_LLOYD_STEPS, _LLOYD_STEPS_IF_NAMED = 3, 30
+# A search may take as long as this many passes over all rows, or this long on any data.
+_BUDGET_PASSES, _BUDGET_NANOSECONDS = 8, 2e8
+_STEP_NANOSECONDS = 150  # for each value of a model
+_WIDE = 10  # from this many columns, full covariances overfit a sample
 
 
 def _rarity(scores: PerRow, usual: float, rows: Rows) -> np.ndarray:
@@ -33,44 +40,67 @@ def _rarity(scores: PerRow, usual: float, rows: Rows) -> np.ndarray:
 
 class Search:
     def __init__(self, steps: Steps, init_params: str | None, most_passes: int) -> None:
-        self.steps, self.problem, self.init_params, self.most_passes = steps, steps.problem, init_params, most_passes
-        self.small = self.large = self.problem.sample
-        problem = self.problem
+        self.steps, self.init_params, self.most_passes = steps, init_params, most_passes
+        self.problem = problem = steps.problem
+        self.small = self.large = problem.sample
+        n_rows = max(
+            _BUDGET_PASSES * (problem.source.n_rows or 0), (300 if self.large.is_whole else 40) * len(self.large)
+        )
+        self._budget = max(_BUDGET_NANOSECONDS, n_rows * problem.row_nanoseconds)
         if len(self.large) > 2 * problem.small_size:
             self.small = draw(self.large.source, problem.small_size, problem.new_seed(), problem.policy)[0]
         if not self.small.is_whole and problem.shape.n_components > 1:
             self._add_rare_rows()
 
+    def _diagonal(self) -> "Search | None":
+        """The same search with diagonal covariances, if those of the model are too many to judge on a sample."""
+        shape = self.problem.shape
+        if not shape.is_matrix or shape.is_shared or shape.n_features < _WIDE or shape.n_components == 1:
+            return None
+        search = copy.copy(self)
+        search.problem = self.problem.reshaped(replace(shape, is_matrix=False))
+        search.steps, search._budget = GuidedSteps(search.problem, None, True), self._budget / 3
+        return search
+
     def _add_rare_rows(self) -> None:
         """A uniform sample misses a small far cluster, so look for the rows that a first fit cannot explain."""
-        problem = self.problem
-        pilot = self._narrow(self._runs(self.small, 2, None, T["lloyd"]), self.small, 4, 1)[0].best
-        scores = PerRow(tamed(problem, pilot, diagnose(problem, pilot, self.small)), Task.SCORES, problem.policy)
-        rarity: Importance = partial(_rarity, scores, float(np.quantile(scores(self.large.source.rows), 0.01)))
-        is_one = self.small is self.large
-        if not self.large.is_whole:
-            self.large = self.large.with_stratum(
+        search, small, large = self._diagonal() or self, self.small, self.large
+        problem = search.problem
+        pilot = search._narrow(search._runs(small, 2, _LLOYD_STEPS), small, 4, 1)[0].best
+        scores = PerRow(tamed(problem, pilot, diagnose(problem, pilot, small)), Task.SCORES, problem.policy)
+        rarity = partial(_rarity, scores, float(np.quantile(scores(large.source.rows), 0.01)))
+        if not large.is_whole:
+            self.small = self.large = large.with_stratum(
                 problem.source, STRATUM_ROWS, problem.new_seed(), problem.policy, rarity
             )
-        size, seed = STRATUM_ROWS // 4, problem.new_seed()
-        self.small = (
-            self.large if is_one else self.small.with_stratum(self.large.source, size, seed, problem.policy, rarity)
-        )
+        if small is not large:
+            self.small = small.with_stratum(
+                self.large.source, STRATUM_ROWS // 4, problem.new_seed(), problem.policy, rarity
+            )
 
-    def _runs(self, sample: Sample, count: int, init_params: str | None, lloyd_steps: int) -> list[Run]:
+    def _runs(self, sample: Sample, count: int, lloyd_steps: int, init_params: str | None = None) -> list[Run]:
         return new_runs(
             self.steps.start(Starts(self.problem, sample).make(count, init_params, lloyd_steps)), self.steps
         )
 
     def starts(self, count: int) -> list[Run]:
         """Runs that have not begun."""
-        return self._runs(self.large, count, self.init_params, 30)
+        return self._runs(self.large, count, _LLOYD_STEPS_IF_NAMED, self.init_params)
 
-    def _narrow(self, runs: list[Run], sample: Sample, n_passes: int, n_kept: int) -> list[Run]:
-        """The best few after `n_passes`, with runs that have met counted once."""
+    def _pass_nanoseconds(self, sample: Sample) -> float:
+        reading = len(sample) * self.problem.row_nanoseconds * (1.0 if sample.is_whole else 0.5)
+        return reading + _STEP_NANOSECONDS * self.problem.shape.n_values
+
+    def _climb(self, runs: list[Run], sample: Sample, n_passes: int) -> None:
+        before = sum(len(run.bounds) for run in runs)
         climb(
             runs, self.problem.estep(sample), self.steps, self.steps.tolerance(sample), min(n_passes, self.most_passes)
         )
+        self._budget -= (sum(len(run.bounds) for run in runs) - before) * self._pass_nanoseconds(sample)
+
+    def _narrow(self, runs: list[Run], sample: Sample, n_passes: int, n_kept: int) -> list[Run]:
+        """The best few after `n_passes`, with runs that have met counted once."""
+        self._climb(runs, sample, n_passes)
         if len(runs) == 1:
             return runs
         scores = judge(runs, self.steps, sample)
@@ -78,51 +108,62 @@ class Search:
         is_new = np.r_[True, ~(-np.diff(scores[order]) < 1e-7)]
         return [runs[m] for m in order[is_new][:n_kept]]
 
-    def _n_starts(self) -> int:
-        problem = self.problem
-        if problem.shape.n_components == 1:
-            return 1
-        row_nanoseconds = plan_for(problem.shape, Task.MOMENTS, 8, False).row_nanoseconds
-        affordable_rows = max(_FREE_NANOSECONDS / row_nanoseconds, 4 * (problem.source.n_rows or 0))
-        return int(np.clip(affordable_rows / (20 * len(self.small)), _FEWEST_STARTS, _MOST_STARTS))
+    def _affordable(self, sample: Sample, n_passes: int, fewest: int, most: int) -> int:
+        """How many runs of `n_passes` the rest of the budget pays for."""
+        return int(np.clip(self._budget / (n_passes * self._pass_nanoseconds(sample)), fewest, most))
+
+    def _race(self) -> Run:
+        """The best run on the large sample."""
+        small, large, shape, diagonal = self.small, self.large, self.problem.shape, self._diagonal()
+        count = (
+            self._affordable(small, 50, 6, _MOST_STARTS) if diagonal is None else self._affordable(small, 300, 3, 12)
+        )
+        runs = self._runs(small, count if shape.n_components > 1 else 1, _LLOYD_STEPS, self.init_params)
+        if small is large:
+            runs = self._narrow(self._narrow(runs, small, _SHORT, max(count // 3, 2)), small, _LONG, max(count // 6, 2))
+        else:
+            n_kept = self._affordable(large, 30, 2, 8) if diagonal is None else self._affordable(large, 100, 1, 4)
+            runs = self._narrow(self._narrow(runs, small, _SHORT, max(count // 3, n_kept)), small, 2 * _SHORT, n_kept)
+            runs = [run.moved(len(small)) for run in runs]
+        if diagonal is not None:
+            allowed, found = diagonal._budget, diagonal._race().best
+            self._budget -= allowed - diagonal._budget
+            runs += new_runs(
+                assemble(shape, found.weights, found.means, from_diagonal(shape, found.variances)), self.steps
+            )
+        if small is not large:
+            runs = self._narrow(runs, large, _SHORT, self._affordable(large, 50, 1, 3))
+        (run,) = self._narrow(runs, large, self.most_passes if large.is_whole else _LONG, 1)
+        return self.improved(run, always=shape.n_components > 2) if self.steps.can_collapse else run
 
     def best(self) -> Run:
-        count, small, large = self._n_starts(), self.small, self.large
-        runs = self._narrow(
-            self._runs(small, count, self.init_params, T["lloyd"]), small, T["first"], max(count // 3, 3)
-        )
-        runs = self._narrow(runs, small, T["second"], max(count // 6, 2))
-        if small is not large:
-            runs = self._narrow([run.moved() for run in runs], large, T["trial"], 1)
-        (run,) = self._narrow(runs, large, self.most_passes if large.is_whole else T["third"], 1)
-        if self.steps.can_collapse:
-            run = improved(self.steps, run, large, self.most_passes, self.problem.shape.n_components >= T["repair_k"])
-        return run if large.is_whole else run.moved()
+        """The run to finish on all rows."""
+        run = self._race()
+        return run if self.large.is_whole else run.moved(len(self.large))
 
-
-def improved(steps: Steps, run: Run, sample: Sample, most_passes: int, always: bool) -> Run:
-    """Repair a run on a sample for as long as that pays. Unless `always`, only a faulty run is touched."""
-    problem, estep, tolerance = steps.problem, steps.problem.estep(sample), steps.tolerance(sample)
-    margin = 2 * tolerance if sample.is_whole else np.sqrt(n_free_parameters(problem.shape)) / len(sample)
-    score = None
-    for _ in range(2 + problem.shape.n_components // 2 if problem.shape.n_components > 1 else 0):
-        mergers = Mergers(run.best)
-        faulty = faults(run.best, diagnose(problem, run.best, sample), mergers)
-        starts = repairs(problem, sample, run.best, faulty, mergers, T["n_rep"]) if always or faulty.any() else None
-        if starts is None:
-            break
-        if score is None:
-            score = judge([run], steps, sample)[0]
-        rivals = new_runs(starts, steps)
-        for n_passes, n_kept in (T["trial"] // 2, 2), (T["trial"] * 2, 1):
-            climb(rivals, estep, steps, tolerance, min(n_passes, most_passes))
-            scores = judge(rivals, steps, sample)
-            rivals = [rivals[m] for m in np.argsort(-np.round(scores - score, 9), kind="stable")[:n_kept]]
-        if not scores.max() > score + margin:
-            break
-        if sample.is_whole:
-            climb(rivals, estep, steps, tolerance, most_passes)
-        if not (new_score := judge(rivals, steps, sample)[0]) > score + margin:
-            break
-        run, score = rivals[0], new_score
-    return run
+    def improved(self, run: Run, always: bool) -> Run:
+        """Repair a run on the large sample for as long as that pays. Unless `always`, only a faulty run is touched."""
+        problem, sample, k = self.problem, self.large, self.problem.shape.n_components
+        noise = np.sqrt(n_free_parameters(problem.shape)) / len(sample)
+        margin = 2e-4 if sample.is_whole else noise
+        for _ in range(2 + k // 2 if k > 1 else 0):
+            mergers, flaws = Mergers(run.best), diagnose(problem, run.best, sample)
+            faulty = faults(run.best, flaws, mergers)
+            if not (always or faulty.any()):
+                break
+            # After a diagonal search, which made its own repairs, only a clear promise is worth the cost.
+            count = self._affordable(sample, 2 * _SHORT, 3, _MOST_REPAIRS)
+            is_choosy = count < _MOST_REPAIRS and not faulty.any() and self._diagonal() is not None
+            starts = repairs(problem, sample, run.best, faulty, mergers, count, 2 * noise if is_choosy else -np.inf)
+            if starts is None:
+                break
+            rivals = self._narrow(new_runs(starts, self.steps), sample, _SHORT, count // 3)
+            (rival,) = self._narrow(rivals, sample, _LONG, 1)
+            if sample.is_whole and np.diff(judge([run, rival], self.steps, sample)) > 0:
+                self._climb([rival], sample, self.most_passes)
+            gain = np.diff(judge([run, rival], self.steps, sample))[0]
+            run = rival if gain > (0.0 if flaws.stray.any() else min(margin, noise)) else run
+            if not gain > margin:
+                break
+            margin *= 1.5 if self._budget < 0 else 1.0
+        return run

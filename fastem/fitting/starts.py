@@ -18,10 +18,10 @@ INIT_PARAMS = ("kmeans", "k-means++", "random", "random_from_data")
 # A start is a way to place the components, and the metric that says which is nearest to a row.
 _VARIED = [
     ("kmeans", "standard"),
-    ("kmeans", "peak"),
     ("kmeans", "half-white"),
-    ("quantiles", "standard"),
     ("kmeans", "white"),
+    ("kmeans", "peak"),
+    ("quantiles", "standard"),
     ("k-means++", "standard"),
     ("random_from_data", "standard"),
     ("k-means++", "half-white"),

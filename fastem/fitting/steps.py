@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..kernels import quasi_newton
-from ..kernels.quasi_newton import BOUND, CONVERGED, N_KEPT
+from ..kernels.quasi_newton import BOUND, CONVERGED, N_PAIRS
 from ..kernels.shape import SCORE
 from ..model.batch import value_table
 from ..model.covariance import outer
@@ -20,7 +20,7 @@ class Steps(ABC):
     """Each run has a row of state, which starts with its BOUND and whether it has CONVERGED."""
 
     can_collapse = True
-    state_size = N_KEPT + 1
+    state_size = N_PAIRS + 1
 
     def __init__(self, problem: Problem, tol: float | None) -> None:
         self.problem, self.tol = problem, tol

@@ -34,28 +34,32 @@ def _sandwich(precision: Address, matrix: Address, factor: float, d: int, half: 
 
 
 @subroutine
-def gradient_from_step(
-    sizes: np.ndarray, model: Address, step: Address, spread: Address, gradient: Address, work: Address
+def times_information(
+    sizes: np.ndarray, model: Address, move: Address, spread: Address, product: Address, work: Address, is_em: bool
 ) -> None:
-    """`step` is the EM step from `model`, and `work` has room for two covariances."""
+    """Multiply a move by the information that labelled rows would carry. `work` has room for two covariances.
+
+    If the move `is_em`, the EM step from `model`, the product is made exactly the likelihood's gradient.
+    """
     k, d, width, is_shared = sizes[N_COMPONENTS], sizes[N_FEATURES], sizes[WIDTH], sizes[IS_SHARED]
     means, covariances, end = value_offsets(sizes)
-    copy(gradient + covariances, step + covariances, end - covariances)
+    copy(product + covariances, move + covariances, end - covariances)
+    exact = 1.0 if is_em else 0.0
     for c in range(k):
-        share, offset = model[c] + step[c], 0 if is_shared else c * d * width
-        move, pull = step + (means + c * d), gradient + (means + c * d)
-        whitener, scatter = model + (end + offset), gradient + (covariances + offset)
-        gradient[c] = step[c] / model[c] if model[c] > 1e-200 else 0.0
+        share, offset = model[c] + exact * move[c], 0 if is_shared else c * d * width
+        shift, pull = move + (means + c * d), product + (means + c * d)
+        whitener, scatter = model + (end + offset), product + (covariances + offset)
+        product[c] = move[c] / model[c] if model[c] > 1e-200 else 0.0
         if not sizes[IS_MATRIX]:
             for j in range(d):
                 precision = (whitener[j] * spread[j]) * (whitener[j] * spread[j])
-                pull[j] = share * precision * move[j]
-                scatter[j] = 0.5 * share * precision * (scatter[j] + move[j] * move[j]) * precision
+                pull[j] = share * precision * shift[j]
+                scatter[j] = 0.5 * share * precision * (scatter[j] + exact * shift[j] * shift[j]) * precision
             continue
         if c == 0 or not is_shared:
             _precision(whitener, spread, d, work, work + d * d)
         for j in range(d):
-            pull[j] = share * dot(work + j * d, move, d)
-            add_multiple(scatter + j * d, move[j] * (share if is_shared else 1.0), move, d)
+            pull[j] = share * dot(work + j * d, shift, d)
+            add_multiple(scatter + j * d, exact * shift[j] * (share if is_shared else 1.0), shift, d)
         if c == k - 1 or not is_shared:
             _sandwich(work, scatter, 0.5 if is_shared else 0.5 * share, d, work + d * d)

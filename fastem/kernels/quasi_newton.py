@@ -1,34 +1,37 @@
 """Accelerated EM, and an estimate of the gain still to come.
 
-This is L-BFGS with the EM step as its preconditioner, after Jamshidian and Jennrich's QN2. A trial
-point that lowers the likelihood is dropped, and two such trials in a row give way to a plain EM step.
+This is L-BFGS with the EM step as its preconditioner, after Jamshidian and Jennrich's QN2. The leap
+beyond the EM step stays within a radius, measured in nats by the information. A trial that lowers the
+likelihood is dropped and shrinks the radius, and two in a row give way to a plain EM step.
 """
 
 import numpy as np
 
 from .compiler import SIZES, TABLE, helper, routine
 from .dense import add_multiple, copy, dot
-from .gradient import gradient_from_step
+from .gradient import times_information
 from .maximizing import make_usable
 from .shape import IS_MATRIX, N_COMPONENTS, N_COVARIANCES, N_FEATURES, WIDTH, Shape, value_offsets
 from .simd.values import row_of
 from .tile import Address
 
 # A run's state is a row: these numbers, its last gains, its vectors, its pairs, and room to work.
-BOUND, CONVERGED, N_KEPT, N_PAIRS, _FAILURES, _IS_PLAIN, _STRETCH, _GAINS = range(8)
+BOUND, CONVERGED, N_KEPT, N_PAIRS, _FAILURES, _IS_PLAIN, _RADIUS, _GAINS = range(8)
 _WINDOW = 6
 _VECTORS = _GAINS + _WINDOW
-# The vectors: gradient and EM step at the kept point, the same at the trial, and the move between the two.
-_N_VECTORS = 5
+# The vectors: gradient and EM step at the kept point, the same at the trial, the move between the two,
+# and that move times the information.
+_N_VECTORS = 6
 # The row of settings: these numbers, then the floors, the columns' spreads, and a unit for each value.
 TOLERANCE, ESTIMATES, ACCELERATES, NOISE, MEMORY, _FLOORS = range(6)
 # The slowest EM rate, as 1 / (1 - rate), that a run may have when it stops without a history.
 _SLOWEST = 1e4
+_FLATTEST = 1e-3  # the least curvature that is remembered, as a share of the information
 
 
 def memory_for(shape: Shape) -> int:
     """How many pairs a run remembers; fewer when the model is huge."""
-    return int(np.clip(2**21 // shape.n_values, 2, 20))
+    return min(max(2**17 // shape.n_values, 4), 20)
 
 
 def state_size(shape: Shape) -> int:
@@ -49,20 +52,23 @@ def _learn(state: Address, n: int, memory: int, score: float, noise: float) -> f
     before, after, gain = dot(kept, move, n), dot(new, move, n), score - state[BOUND]
     if abs(gain) < noise and abs(before + after) < 4.0 * noise:
         gain = 0.5 * (before + after)  # slopes stay accurate when a difference of likelihoods does not
-    if before - after > 1e-6 * abs(before) and gain > -4.0 * abs(before):
+    length = dot(move, move + n, n)
+    if length > 0.0 and gain > -4.0 * abs(before):
+        # On a plateau or a saddle the curvature is raised to a small positive one, so the next leap is long.
+        wanted = 2.0 * (after - before) if after > before else before - after
+        wanted = wanted if wanted > _FLATTEST * length else _FLATTEST * length
+        extra = (wanted - (before - after)) / length
         state[N_PAIRS] += 1.0
         pair = _pair(state, n, memory, 0)
         copy(pair, move, n)
-        for i in range(2 * n):
-            pair[n + i] = kept[i] - new[i]
-        pair[3 * n] = before - after
-    stretch = state[_STRETCH]
+        for i in range(n):
+            pair[n + i] = kept[i] - new[i] + extra * move[n + i]
+            pair[2 * n + i] = kept[n + i] - new[n + i] + extra * move[i]
+        pair[3 * n] = wanted
     if gain < 0.0:
-        state[_STRETCH] = 0.3 * (stretch if stretch < 1.0 else 1.0)
-    elif after > 0.8 * before > 0.0:  # the slope hardly fell, as on a plateau
-        state[_STRETCH] = 2.5 * stretch if stretch < 1e3 else stretch
-    else:
-        state[_STRETCH] = 2.0 * stretch if stretch < 0.5 else 1.0
+        state[_RADIUS] = length / 9.0
+    elif gain > 0.25 * before and 3.0 * length > state[_RADIUS]:
+        state[_RADIUS] = 3.0 * length
     return gain
 
 
@@ -85,28 +91,36 @@ def _direction(state: Address, n: int, memory: int) -> float:
 
 @helper
 def _is_near(sizes: np.ndarray, trial: Address, best: Address) -> bool:
-    """Whether no weight or width shrinks far more than EM would shrink it."""
+    """Whether no weight or width ends up far from where EM would put it."""
     d, width, end = sizes[N_FEATURES], sizes[WIDTH], value_offsets(sizes)[2]
     near = True
     for c in range(sizes[N_COMPONENTS]):
         near &= trial[c] >= 0.4 * best[c]
     for row in range(sizes[N_COVARIANCES] * d):
         at = end + row * width + (row % d if sizes[IS_MATRIX] else 0)
-        near &= trial[at] <= 1.5 * best[at]
+        near &= 0.5 * best[at] <= trial[at] <= 1.5 * best[at]
     return near
 
 
 @helper
-def _propose(sizes: np.ndarray, state: Address, settings: Address, best: Address, trial: Address, leaps: bool) -> None:
+def _propose(
+    sizes: np.ndarray, state: Address, settings: Address, best: Address, trial: Address, work: Address, leaps: bool
+) -> None:
     """Write the next trial, as far beyond the EM step as is safe."""
     k, d, (_, covariances, n) = sizes[N_COMPONENTS], sizes[N_FEATURES], value_offsets(sizes)
-    step, move, units = state + (_VECTORS + n), state + (_VECTORS + 4 * n), settings + (_FLOORS + 2 * d)
-    outward = state[_STRETCH] if state[_STRETCH] > 1.0 else 1.0
-    reach = state[_STRETCH] if state[_STRETCH] < 1.0 else 1.0
-    state[_IS_PLAIN] = 1.0
-    for _ in range(12 if leaps else 0):
+    kept, move, units = state + _VECTORS, state + (_VECTORS + 4 * n), settings + (_FLOORS + 2 * d)
+    leap = kept + 2 * n
+    reach = 0.0
+    if leaps:
         for i in range(n):
-            trial[i] = best[i] + reach * (outward * move[i] - step[i]) * units[i]
+            leap[i] = move[i] - kept[n + i]
+        times_information(sizes, best, leap, settings + (_FLOORS + d), leap + n, work, False)
+        length = dot(leap, leap + n, n)
+        reach = 1.0 if length <= state[_RADIUS] else np.sqrt(state[_RADIUS] / length)
+    state[_IS_PLAIN] = 1.0
+    for _ in range(8 if reach > 0.0 else 0):
+        for i in range(n):
+            trial[i] = best[i] + reach * leap[i] * units[i]
         total = 0.0
         for c in range(k):
             trial[c] = trial[c] if best[c] > 1e-12 else best[c]
@@ -118,10 +132,13 @@ def _propose(sizes: np.ndarray, state: Address, settings: Address, best: Address
             state[_IS_PLAIN] = 0.0
             break
         reach *= 0.5
+    copy(move + n, kept, n)
     if state[_IS_PLAIN]:
         copy(trial, best, 2 * n - covariances)
+    else:
+        add_multiple(move + n, reach, leap + n, n)
     for i in range(n):
-        move[i] = step[i] + (trial[i] - best[i]) / units[i]
+        move[i] = kept[n + i] + (trial[i] - best[i]) / units[i]
 
 
 @helper
@@ -153,10 +170,11 @@ def advance(
         kept, new, score = state + _VECTORS, state + (_VECTORS + 2 * n), row_of(moments, m)[n]
         for i in range(n):
             new[n + i] = (landed[i] - trial[i]) / units[i]
-        gradient_from_step(sizes, trial, new + n, spread, new, kept + (_N_VECTORS * n + memory * (3 * n + 2)))
+        work = kept + (_N_VECTORS * n + memory * (3 * n + 2))
+        times_information(sizes, trial, new + n, spread, new, work, True)
         is_first, gain = state[N_KEPT] == 0.0, np.inf
         if is_first:
-            state[_STRETCH] = 1.0
+            state[_RADIUS] = (4.0 if state[N_PAIRS] == 0.0 else 25.0) * dot(new, new + n, n)
         else:
             gain = _learn(state, n, memory, score, settings[NOISE])
         keeps = gain >= 0.0 or state[_IS_PLAIN] != 0.0
@@ -175,5 +193,12 @@ def advance(
             state[CONVERGED] = keeps and _has_converged(state, settings[TOLERANCE], em_slope, slope)
         else:
             state[CONVERGED] = keeps and abs(gain) < settings[TOLERANCE]
-        has_model = state[N_PAIRS] > 0.0 or state[_STRETCH] > 1.0
-        _propose(sizes, state, settings, best, trial, settings[ACCELERATES] != 0 and has_model and state[_FAILURES] < 2)
+        _propose(
+            sizes,
+            state,
+            settings,
+            best,
+            trial,
+            work,
+            settings[ACCELERATES] != 0 and state[N_PAIRS] > 0.0 and state[_FAILURES] < 2,
+        )
