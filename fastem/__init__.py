@@ -1,9 +1,12 @@
 """Fast Gaussian mixtures with right defaults, for arrays, files, streams and clusters."""
 
+from . import plot
 from .errors import ConvergenceWarning, DegenerateWarning, NotFittedError
 from .estimators.bayesian import BayesianGaussianMixture
 from .estimators.gaussian import GaussianMixture
 from .estimators.loading import load
+from .estimators.precompiling import precompile
+from .estimators.selection import Selection, select
 from .model.moments import Moments
 
 __version__ = "0.1.0"
@@ -14,5 +17,9 @@ __all__ = [
     "GaussianMixture",
     "Moments",
     "NotFittedError",
+    "Selection",
     "load",
+    "plot",
+    "precompile",
+    "select",
 ]

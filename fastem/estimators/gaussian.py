@@ -158,19 +158,6 @@ class GaussianMixture(Mixture):
         weights = self.marginal(known).predict_proba(row[None])
         return self._derived(conditioning.conditional(model, known, row, others, weights), others)
 
-    def _indices(self, columns: Sequence[Any]) -> list[int]:
-        names, d, indices = self._fitted.names or (), self.n_features_in_, []
-        for column in columns:
-            if isinstance(column, str) and column in names:
-                indices.append(names.index(column))
-            elif isinstance(column, Integral) and not isinstance(column, bool) and -d <= int(column) < d:
-                indices.append(int(column) % d)
-            else:
-                raise ValueError(f"The model has no column {column!r}. It has {list(names) or d} columns.")
-        if not indices or len(set(indices)) < len(indices):
-            raise ValueError(f"Give at least one column, each once, not {list(columns)}.")
-        return indices
-
     def _derived(self, model: Parameters, columns: list[int]) -> Self:
         names = self._fitted.names
         state = Fitted.known(model, names and tuple(names[j] for j in columns))
@@ -209,7 +196,7 @@ class GaussianMixture(Mixture):
 
     def _step_to(self, model: Parameters, moments: Moments, seen: float, bounds: tuple[float, ...]) -> None:
         state, regulariser = self._fitted, self._regulariser(self._fitted)
-        degenerate = regulariser.is_binding(model).any(axis=2)[0]
+        degenerate = np.array(regulariser.is_binding(model)[0].any(axis=1))
         self._state = Fitted(model, regulariser, degenerate, state.names, (*bounds, moments.score), False, seen)
 
     @property
@@ -252,8 +239,8 @@ class GaussianMixture(Mixture):
             rows = InMemory(Rows(kept[:, :-1], kept[:, -1]), source.names if old is None else old.names)
             self._state = new = self._fit(rows, provisional=True)[0]
             if old is not None and new.parameters.shape == old.parameters.shape:
-                labels = (EStep(rows, self._policy).per_row(state.parameters, Task.LABELS) for state in (old, new))
-                order = matching_order(*labels, n_components=shape.n_components)  # type: ignore[misc]
+                before, after = (EStep(rows, self._policy).per_row(s.parameters, Task.LABELS) for s in (old, new))
+                order = matching_order(before, after, shape.n_components)
                 self._state = replace(new, parameters=new.parameters.reordered(order), degenerate=new.degenerate[order])
         self._state = replace(self._fitted, kept_rows=kept if len(kept) < enough else None)
 

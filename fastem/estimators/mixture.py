@@ -3,6 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -54,7 +55,7 @@ class Mixture(Estimator, ABC):
         seen = outcome.moments.total_weight if outcome.moments else 0.0
         names, bounds = steps.problem.source.names, tuple(outcome.bounds)
         return Fitted(
-            outcome.parameters, outcome.regulariser, outcome.degenerate, names, bounds, outcome.converged, seen
+            outcome.parameters, outcome.regulariser, outcome.flaws.degenerate[0], names, bounds, outcome.converged, seen
         )
 
     def fit(
@@ -181,11 +182,25 @@ class Mixture(Estimator, ABC):
                 else ""
             )
             raise ValueError(
-                f"X has {source.n_features} features, but {type(self).__name__} is expecting {d} features as input.{hint}"
+                f"X has {source.n_features} features, but {type(self).__name__} is expecting {d} features "
+                f"as input.{hint}"
             )
         if names and source.names not in (None, names):
             raise ValueError(f"The model was fitted to the columns {list(names)}, not {list(source.names or ())}.")
         return source
+
+    def _indices(self, columns: Sequence[Any]) -> list[int]:
+        names, d, indices = self._fitted.names or (), self.n_features_in_, []
+        for column in columns:
+            if isinstance(column, str) and column in names:
+                indices.append(names.index(column))
+            elif isinstance(column, Integral) and not isinstance(column, bool) and -d <= int(column) < d:
+                indices.append(int(column) % d)
+            else:
+                raise ValueError(f"The model has no column {column!r}. It has {list(names) or d} columns.")
+        if not indices or len(set(indices)) < len(indices):
+            raise ValueError(f"Give at least one column, each once, not {list(columns)}.")
+        return indices
 
     def _per_row(self, X: Any, task: Task, out: Any) -> Any:
         function, source = PerRow(self._fitted.parameters, task, self._policy), self._open(X)

@@ -7,21 +7,21 @@ from typing import Any, Self
 UNCHANGED = "$UNCHANGED$"  # scikit-learn's marker
 
 
-@cache
-def default_settings(cls: type) -> dict[str, Any]:
-    return {name: parameter.default for name, parameter in inspect.signature(cls).parameters.items()}
-
-
 class Estimator:
     _takes_gaps = False
 
+    @classmethod
+    @cache
+    def _defaults(cls) -> dict[str, Any]:
+        return {name: parameter.default for name, parameter in inspect.signature(cls).parameters.items()}
+
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's arguments."""
-        return {name: getattr(self, name) for name in default_settings(self.__class__)}
+        return {name: getattr(self, name) for name in self._defaults()}
 
     def set_params(self, **settings: Any) -> Self:
         """Change the constructor's arguments. They take effect at the next fit."""
-        if unknown := settings.keys() - (known := default_settings(self.__class__)).keys():
+        if unknown := settings.keys() - (known := self._defaults()).keys():
             raise ValueError(
                 f"Invalid parameter {min(unknown)!r} for {type(self).__name__}. Valid ones: {list(known)}."
             )
@@ -29,7 +29,7 @@ class Estimator:
         return self
 
     def __repr__(self) -> str:
-        defaults = default_settings(self.__class__)
+        defaults = self._defaults()
         changed = {
             name: text for name, value in self.get_params().items() if (text := repr(value)) != repr(defaults[name])
         }

@@ -114,7 +114,7 @@ def fitted_from(saved: dict[str, Any]) -> Fitted:
         _parameters_from(saved, shape, means, sums_to_one=posterior is None),
         Regulariser(checks.number("added_variance", saved["added_variance"]), floors[None]),
         checks.finite_array("degenerate", saved["degenerate"], (k,)) != 0,
-        names and tuple(names),
+        None if names is None else tuple(names),
         tuple(checks.finite_array("lower_bounds", saved["lower_bounds"], (len(saved["lower_bounds"]),)).tolist()),
         checks.flag("converged", saved["converged"]),
         checks.number("weight_seen", saved["weight_seen"]),

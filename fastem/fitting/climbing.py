@@ -80,3 +80,4 @@ def climb(
 def _record(run: Run, m: int, trial: Parameters, best: Parameters, state: np.ndarray, moments: Moments) -> None:
     run.trial, run.best, run.state = trial[m].copy(), best[m].copy(), state[m].copy()
     run.moments = Moments(moments.shape, moments.table[m : m + 1])
+    run.moments.saw_gaps = moments.saw_gaps

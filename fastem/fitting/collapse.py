@@ -15,6 +15,8 @@ from .sampling import Sample
 from .steps import Steps
 
 _FEW_ROWS = 10
+# Narrower than this share of the rounding step, a Gaussian gains likelihood by sitting on the rounded values.
+_NARROWEST = 0.55
 
 
 @dataclass
@@ -24,6 +26,10 @@ class Flaws:
     thin: np.ndarray  # and over columns: no wider than the regularisation or the rounding
     starved: np.ndarray  # too few distinct rows to span the covariance
     stray: np.ndarray  # starved, and a negligible part of the data: outliers, or nothing
+
+    @classmethod
+    def none(cls, models: Parameters) -> "Flaws":
+        return cls(np.zeros(models.means.shape, bool), *np.zeros((2, *models.weights.shape), bool))
 
     @property
     def degenerate(self) -> np.ndarray:
@@ -45,7 +51,7 @@ def diagnose(problem: Problem, models: Parameters, sample: Sample, on_all_rows: 
     shape, survey, pivots, need = models.shape, problem.survey, models.pivots, rows_needed(models.shape)
     floored = problem.regulariser.is_binding(models)
     rounding = survey.step.min() if shape.is_pooled else survey.step
-    thin = floored | (pivots <= rounding**2 / 12)
+    thin = floored | (pivots <= (_NARROWEST * rounding) ** 2)
     starved = models.weights * problem.n_effective < need
     suspects = (floored & ~survey.is_constant).any(axis=2) & ~starved
     if not shape.is_shared and (which := np.flatnonzero(suspects.any(axis=1))).size:
@@ -75,7 +81,7 @@ def _deflated(problem: Problem, models: Parameters, flaws: Flaws) -> Parameters:
     thin = flaws.thin & ~flaws.stray[..., None]
     count = shape.covariance_shape[0]
     widths = diagonal_of(fair.covariances)
-    widths += thin[:, :count] * problem.survey.resolution**2
+    widths += thin[:, :count] * np.maximum((_NARROWEST * problem.survey.resolution) ** 2 - models.pivots, 0.0)
     if shape.is_matrix:
         bare = (flaws.starved[:, :count] & (not shape.is_shared)) | _is_sparse(problem)
         fair.covariances[bare] = from_diagonal(shape, widths[bare])

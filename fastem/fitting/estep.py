@@ -6,7 +6,7 @@ import numpy as np
 
 from ..kernels.passes import Policy
 from ..kernels.plan import Task
-from ..model.expectation import Expectation, PerRow, expect, total_scores
+from ..model.expectation import PerRow, doubtful, expect, total_scores
 from ..model.moments import Moments
 from ..model.parameters import Parameters
 from ..sources.source import Source
@@ -15,26 +15,18 @@ from ..sources.source import Source
 class EStep:
     def __init__(self, source: Source, policy: Policy) -> None:
         self.source, self.policy = source, policy
-        self.saw_gaps = False
-
-    def _expect(
-        self, parameters: Parameters, task: Task, anchors: np.ndarray | None, given: np.ndarray | None
-    ) -> Expectation:
-        return self.source.reduce(partial(expect, parameters, task, self.policy, anchors, given))
 
     def moments(self, parameters: Parameters, task: Task = Task.MOMENTS, given: np.ndarray | None = None) -> Moments:
         """`given` holds each model's labels or memberships, for the tasks that read them."""
-        result = self._expect(parameters, task, None, given)
-        self.saw_gaps |= result.saw_gaps
-        moments, models = result.moments, None
+        moments = self.source.reduce(partial(expect, parameters, task, self.policy, None, given))
+        models = np.array(doubts) if (doubts := doubtful(parameters, parameters.table, moments)) else None
         for _ in range(2):  # sums about the new means win back the digits that a long move lost
-            if result.doubtful is None:
+            if models is None or not len(models):
                 break
-            models = np.flatnonzero(result.doubtful) if models is None else models[result.doubtful]
-            result = self._expect(
-                parameters[models], task, moments.table[models], None if given is None else given[models]
-            )
-            moments.table[models] = result.moments.table
+            some, anchors, their = parameters[models], moments.table[models], None if given is None else given[models]
+            again = self.source.reduce(partial(expect, some, task, self.policy, anchors, their))
+            moments.table[models] = again.table
+            models = models[doubtful(some, anchors, again)]
         return moments
 
     def totals(self, parameters: Parameters, task: Task = Task.SCORE) -> np.ndarray:

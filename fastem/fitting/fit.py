@@ -10,7 +10,7 @@ from ..model.covariance import outer
 from ..model.moments import Moments
 from ..model.parameters import Parameters, Regulariser, assemble
 from .climbing import Run, climb, new_runs
-from .collapse import describe, diagnose, flaws_without_sample, judge, tamed
+from .collapse import Flaws, describe, diagnose, flaws_without_sample, judge, tamed
 from .estep import EStep
 from .ordering import canonical_order
 from .repair import Mergers, faults
@@ -57,8 +57,8 @@ class Outcome:
     regulariser: Regulariser
     bounds: list[float]
     converged: bool
-    degenerate: np.ndarray
-    cause: str  # of the degeneracy
+    flaws: Flaws
+    cause: str  # of the flaws
     moments: Moments | None  # of the last pass, in the run's own order
 
 
@@ -68,46 +68,55 @@ class Fit:
         # With every rule spelt out by the user, the iterates are scikit-learn's and nothing is repaired.
         self.is_literal = isinstance(steps, TextbookSteps) and self.problem.reg_covar is not None
         self.needs_sample = not (self.is_literal and self.problem.reg_covar and self.given.is_complete)
-        self.problem.check_enough_rows(None if self.needs_sample else self.problem.source.n_rows)
         self.estep = self.problem.all_rows if self.needs_sample else EStep(self.problem.source, self.problem.policy)
+        self._run: Run | None = None
+        self._search: Search | None = None
 
     def run(
-        self, on_pass: Callable[[float], None] | None = None, callback: Callable[[Outcome], None] | None = None
+        self,
+        on_pass: Callable[[float], None] | None = None,
+        callback: Callable[[Outcome], object] | None = None,
+        pause_after: int | None = None,
     ) -> Outcome:
-        """`on_pass` gets the bound after each pass over all rows, and `callback` the state of the final run."""
+        """`on_pass` gets the bound after each pass over all rows, and `callback` the state of the final run.
 
-        def watch(run: Run) -> None:
+        A fit that pauses after some passes goes on when it is run again.
+        """
+
+        def report(run: Run) -> None:
             if on_pass is not None:
                 on_pass(run.bounds[-1])
             if callback is not None:
                 callback(self._outcome(run))
 
-        run, search = self._first_run()
-        if callback is not None and run.bounds:  # it won unwatched, so it runs again
+        watch, run = report if on_pass or callback else None, self._run or self._first_run()
+        if watch is not None and run.bounds:  # it won unwatched, so it runs again
             (run,) = new_runs(run.start, self.steps)
-        self._finish([run], watch if on_pass or callback else None)
-        if not self.needs_sample:
-            self.problem.check_enough_rows(
-                run.moments.total_weight and self.problem.source.n_rows if run.moments else None
-            )
-            if self.estep.saw_gaps:
+        self._finish([run], watch, pause_after)
+        if self.needs_sample:
+            run = self._repaired(run, watch) if self.steps.can_collapse and not self.is_literal else run
+        elif run.moments is not None:
+            weight = run.moments.total_weight
+            self.problem.check_enough_rows(weight and max(weight, self.problem.source.n_rows or 0))
+            if run.moments.saw_gaps:
                 self.problem.sample  # noqa: B018 (refuses a column with nothing observed)
-        elif run.bounds and self.steps.can_collapse and not self.is_literal:
-            run = self._repaired(run, search, watch if on_pass or callback else None)
+        self._run = run
         return self._outcome(run)
 
-    def _finish(self, runs: list[Run], watch: Callable[[Run], None] | None = None) -> None:
-        climb(runs, self.estep, self.steps, self.steps.tolerance(None), self.recipe.max_iter, watch)
+    def _finish(self, runs: list[Run], watch: Callable[[Run], None] | None = None, limit: int | None = None) -> None:
+        most_passes = min(self.recipe.max_iter, limit or self.recipe.max_iter)
+        climb(runs, self.estep, self.steps, self.steps.tolerance(None), most_passes, watch)
 
-    def _first_run(self) -> tuple[Run, Search | None]:
-        """The run to finish, and the search that has repaired it already, if one has."""
+    def _first_run(self) -> Run:
         given, recipe, problem = self.given, self.recipe, self.problem
         if given.is_complete or given.assignment is not None or given.means is not None:
-            return new_runs(self._given_start(), self.steps, given.bound)[0], None
+            return new_runs(self._given_start(), self.steps, given.bound)[0]
         search = Search(self.steps, recipe.init_params, recipe.max_iter)
         if recipe.n_init is None and not given.fixes_order and recipe.max_iter:
-            return search.best(), search
-        count, winners = recipe.n_init or 1, []
+            self._search = search
+            return search.best()
+        count = recipe.n_init or 1
+        winners: list[Run] = []
         step = max(_BATCH_VALUES // (self.steps.state_size + 8 * problem.shape.n_values), 1)
         for first in range(0, count, step):
             runs = [
@@ -118,7 +127,7 @@ class Fit:
                 runs += winners
                 runs = [runs[int(judge(runs, self.steps, problem.sample, on_all_rows=True).argmax())]]
             winners = runs
-        return winners[0], None
+        return winners[0]
 
     def _given_start(self) -> Parameters:
         given, problem = self.given, self.problem
@@ -156,9 +165,9 @@ class Fit:
             start.covariances if given.covariances is None else given.covariances,
         )
 
-    def _repaired(self, run: Run, search: Search | None, watch: Callable[[Run], None] | None) -> Run:
+    def _repaired(self, run: Run, watch: Callable[[Run], None] | None) -> Run:
         """A run that ended with an empty, collapsed or twin component gets one second chance."""
-        problem, steps = self.problem, self.steps
+        problem, steps, search = self.problem, self.steps, self._search
         if problem.shape.n_components == 1 or not run.converged:
             return run
         if search is not None and search.large.is_whole:
@@ -184,15 +193,13 @@ class Fit:
 
     def _outcome(self, run: Run) -> Outcome:
         problem, model = self.problem, run.best
-        degenerate, cause = np.zeros(problem.shape.n_components, bool), ""
-        if self.steps.can_collapse:
-            if not self.given.fixes_order:
-                model = model.reordered(canonical_order(model, problem.survey))
-            flaws = (
-                diagnose(problem, model, problem.sample, True)
-                if self.needs_sample
-                else flaws_without_sample(problem, model)
-            )
-            degenerate, model = flaws.degenerate[0], model if self.is_literal else tamed(problem, model, flaws)
-            cause = describe(problem, flaws, self.needs_sample) if degenerate.any() else ""
-        return Outcome(model, problem.regulariser, list(run.bounds), run.converged, degenerate, cause, run.moments)
+        if not self.steps.can_collapse:
+            flaws = Flaws.none(model)
+        elif not self.needs_sample:
+            flaws = flaws_without_sample(problem, model)
+        else:
+            model = model if self.given.fixes_order else model.reordered(canonical_order(model, problem.survey))
+            flaws = diagnose(problem, model, problem.sample, on_all_rows=True)
+            model = model if self.is_literal else tamed(problem, model, flaws)
+        cause = describe(problem, flaws, self.needs_sample) if flaws.degenerate.any() else ""
+        return Outcome(model, problem.regulariser, list(run.bounds), run.converged, flaws, cause, run.moments)

@@ -63,6 +63,7 @@ class Problem:
 
     def reshaped(self, shape: Shape) -> "Problem":
         """Another model of the same data, which shares what has been learnt about it."""
+        self._drawn  # noqa: B018 (the sample is sized for this model)
         other = copy.copy(self)
         other.shape = shape
         vars(other).pop("regulariser", None)

@@ -85,7 +85,7 @@ def faults(model: Parameters, flaws: Flaws, mergers: Mergers) -> np.ndarray:
 def repairs(
     problem: Problem, sample: Sample, model: Parameters, faulty: np.ndarray, mergers: Mergers, count: int, least: float
 ) -> Parameters | None:
-    """Up to `count` new starts, the most promising first, that promise over `least`. Other components keep their places."""
+    """Up to `count` new starts that promise over `least`, the best first. Other components keep their places."""
     estep, k = problem.estep(sample), model.shape.n_components
     labels, shares = estep.per_row(model, Task.LABELS), sample.weights / sample.weights.sum()
     points = np.where(np.isnan(sample.values), model.means[0, labels], sample.values) - problem.survey.centre

@@ -103,7 +103,7 @@ def _gather(
             else:
                 weights = np.ones(len(rows)) if rows.weights is None else rows.weights
                 importance = importance * (weights > 0)
-                found.totals = found.totals + [importance.sum(), (importance * weights).sum()]
+                found.totals = found.totals + np.array([importance.sum(), (importance * weights).sum()])
                 kept = np.flatnonzero(uniforms < found.chances(weights, importance))
             values = rows[kept].matrix()
             if not np.isfinite(values).all() and (np.isinf(values).any() or not policy.takes_gaps):

@@ -76,7 +76,7 @@ class GuidedSteps(Steps):
     ) -> None:
         settings = self._settings
         settings[0, quasi_newton.TOLERANCE] = tolerance
-        settings[0, quasi_newton.NOISE] = moments.noise * moments.shape.n_features
+        settings[0, quasi_newton.NOISE] = (1e-7 if moments.used_float32 else 1e-13) * moments.shape.n_features
         stepped = self.maximize(moments)
         quasi_newton.advance.run(
             trial.shape.sizes, settings, moments.table, stepped.table, trial.table, best.table, state

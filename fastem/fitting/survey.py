@@ -31,7 +31,7 @@ def _measure(column: np.ndarray, weights: np.ndarray, has_counts: bool) -> tuple
     values, weights = column[order], weights[order]
     if not len(values) or values[0] == values[-1]:
         value = values[0] if len(values) else 0.0
-        floor = 1e-6 * abs(value) if 1e-150 < abs(value) else 1e-3
+        floor = 1e-6 * abs(value) if abs(value) > 1e-150 else 1e-3
         return value, floor, floor, floor, 0.0, floor, True
     below = np.cumsum(weights)
     low, centre, high = values[np.searchsorted(below, below[-1] * np.array([0.0100001, 0.500001, 0.9900001]))]

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .compiler import FLAG, SIZES, TABLE, routine
+from .compiler import FLAG, INTEGER, SIZES, TABLE, routine
 from .shape import (
     IS_MATRIX,
     IS_SHARED,
@@ -23,20 +23,9 @@ from .simd.values import row_of
 _DRIFT_32, _DRIFT_64 = 64.0, 1e4
 
 
-@routine(SIZES, TABLE, TABLE, TABLE, FLAG, TABLE, TABLE)
-def finish(
-    sizes: np.ndarray,
-    models: np.ndarray,
-    panels: np.ndarray,
-    totals: np.ndarray,
-    single: bool,
-    moments: np.ndarray,
-    doubts: np.ndarray,
-) -> bool:
-    """Fill `moments`, which must be zeros. Returns whether any model has a doubt, and marks those that do.
-
-    A doubt is a mean that moved by many widths, or a component that lost so much weight that skipped rows count.
-    """
+@routine(SIZES, TABLE, TABLE, TABLE)
+def finish(sizes: np.ndarray, panels: np.ndarray, totals: np.ndarray, moments: np.ndarray) -> None:
+    """Fill `moments`, which must be zeros. This uses `totals` up."""
     k, d, width, padded, is_matrix = (
         sizes[N_COMPONENTS],
         sizes[N_FEATURES],
@@ -47,10 +36,9 @@ def finish(
     means, covariances, end = value_offsets(sizes)
     _, scales, _, _, anchors, _, _, errors = panel_offsets(sizes)
     _, counts, firsts, seconds, _ = sum_offsets(sizes)
-    any_doubt = False
-    for m in range(models.shape[0]):
-        model, panel, sums, out = row_of(models, m), row_of(panels, m), row_of(totals, m), row_of(moments, m)
-        scale, weight, score, doubt = panel + scales, sums[1], sums[0], False
+    for m in range(moments.shape[0]):
+        panel, sums, out = row_of(panels, m), row_of(totals, m), row_of(moments, m)
+        scale, weight, score = panel + scales, sums[1], sums[0]
         for c in range(k):
             own = 0 if sizes[IS_SHARED] else c
             count, first, anchor = sums[counts + c], sums + (firsts + c * padded), panel + (anchors + c * padded)
@@ -58,7 +46,6 @@ def finish(
             inverse = 1.0 / count if count > 1e-300 else 0.0
             out[c] = count / weight if weight > 0.0 else 0.0
             score += count * panel[errors + c]
-            doubt |= 0.0 < out[c] < 1e-3 * model[c]
             for j in range(d):
                 move = first[j] * inverse
                 out[means + c * d + j] = (anchor[j] + move + panel[j]) / scale[j]
@@ -78,14 +65,27 @@ def finish(
                         covariance[j * d + i] = covariance[i * d + j] = value
                 else:
                     covariance[j] = second[j] * inverse / scale[j] / scale[j]
-        for c in range(k):
-            for j in range(d if sums[counts + c] > 1e-300 else 0):
-                at = covariances + ((0 if sizes[IS_SHARED] else c) * d + j) * width + (j if is_matrix else 0)
-                move = sums[firsts + c * padded + j] / sums[counts + c] / scale[j]
-                limit = (_DRIFT_32 if single else _DRIFT_64) * (abs(out[at]) + 1e-16 * model[at])
-                doubt |= move * move > limit
         out[end] = score / weight * math.log(2.0) + panel[errors + k] if weight > 0.0 else 0.0
         out[end + 1] = weight
-        if doubt:
-            row_of(doubts, m)[0], any_doubt = 1.0, True
-    return any_doubt
+
+
+@routine(SIZES, TABLE, TABLE, TABLE, FLAG, INTEGER)
+def first_doubt(
+    sizes: np.ndarray, models: np.ndarray, anchors: np.ndarray, moments: np.ndarray, single: bool, start: int
+) -> int:
+    """The first model from `start` on whose moments lost precision, or -1.
+
+    They have if a mean moved by many widths, or a component lost so much weight that skipped rows count.
+    """
+    d, width, (means, covariances, end) = sizes[N_FEATURES], sizes[WIDTH], value_offsets(sizes)
+    for m in range(start, models.shape[0]):
+        model, anchor, found = row_of(models, m), row_of(anchors, m), row_of(moments, m)
+        for c in range(sizes[N_COMPONENTS] if found[end + 1] > 0.0 else 0):
+            if found[c] < 1e-6 * anchor[c]:
+                return m
+            for j in range(d if found[c] > 0.0 else 0):
+                at = covariances + ((0 if sizes[IS_SHARED] else c) * d + j) * width + (j if sizes[IS_MATRIX] else 0)
+                move = found[means + c * d + j] - anchor[means + c * d + j]
+                if move * move > (_DRIFT_32 if single else _DRIFT_64) * (abs(found[at]) + 1e-16 * model[at]):
+                    return m
+    return -1

@@ -34,7 +34,7 @@ def _cholesky(covariance: Address, factor: Address, d: int, floors: Address) -> 
 
 @helper
 def _factor_matrix(covariance: Address, whitener: Address, d: int, floors: Address) -> None:
-    """A singular covariance gets the floors added to its whole diagonal: raising one pivot would not bound its inverse."""
+    """A singular covariance gets floors on its whole diagonal: raising one pivot would not bound its inverse."""
     boost = 1.0
     while not _cholesky(covariance, whitener, d, floors):
         if boost > 1e40:

@@ -150,15 +150,13 @@ class Pass:
     def used_float32(self) -> bool:
         return 4 in self._loaded
 
-    def moments(self) -> tuple[list[np.ndarray], np.ndarray | None]:
-        """A table of moments for each lane type used, and which models need a second pass, if any."""
-        tables, doubts, any_doubt = [], np.zeros((len(self._models), 1)), False
+    def moments(self) -> list[np.ndarray]:
+        """A table of moments for each lane type that was used."""
+        tables = []
         for lanes in self._loaded.values() or [self._lanes_for(8)]:
-            table = np.zeros((len(self._models), self.shape.n_values + 2))
-            single = lanes.lane_bytes == 4
-            any_doubt |= finish.run(self.shape.sizes, self._models, lanes.exact, lanes.totals, single, table, doubts)
-            tables.append(table)
-        return tables, doubts[:, 0] > 0 if any_doubt else None
+            tables.append(np.zeros((len(self._models), self.shape.n_values + 2)))
+            finish.run(self.shape.sizes, lanes.exact, lanes.totals, tables[-1])
+        return tables
 
     def scores(self) -> np.ndarray:
         """Each model's total log-likelihood and total weight, as two rows."""

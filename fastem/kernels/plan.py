@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 
 from .shape import SPARSE_FROM, Shape, panel_offsets, round_up, strides, sum_offsets
 from .simd.cpu import STRIP, VECTOR_BYTES
-from .stages import assignment, costs, gaps, outputs, packing, sums
+from .stages import assignment, costs, gaps, outputs, packing, screening, sums
 from .tile import N_FIELDS, NARROW, PANEL_FIELDS, SUM_FIELDS, Stage
 
 # Every block size divides this, so chunks that are cut at its multiples give the bits of one whole array.
@@ -97,6 +97,12 @@ class Plan:
         return costs.tied_costs if self.shape.is_shared else costs.full_costs
 
     @property
+    def _screens(self) -> bool:
+        """Whether hopeless costs may be left unfinished: not where the user sees each probability."""
+        is_wide = self._cost_stage is costs.full_costs and self.shape.n_features >= screening.SCREENED_FROM
+        return is_wide and self.task not in (Task.PROBABILITIES, Task.IMPUTED)
+
+    @property
     def _sum_stage(self) -> Stage:
         if self.shape.n_features <= NARROW:
             return sums.narrow_matrix_sums if self.shape.is_matrix else sums.narrow_diagonal_sums
@@ -126,7 +132,9 @@ class Plan:
             chosen = [packing.pack_wide_rows]
         chosen += [packing.pack_weights] * is_weighted + [gaps.find_gaps] * self.has_gaps
         if self.task not in GIVEN_ASSIGNMENT:
-            chosen += [self._cost_stage] + [gaps.gap_costs] * self.has_gaps
+            chosen += [screening.screened_costs if self._screens else self._cost_stage] + [
+                gaps.gap_costs
+            ] * self.has_gaps
         chosen += _STEPS[self.task] + _GAP_STEPS.get(self.task, []) * self.has_gaps
         if self.task in SUMMING:
             chosen += [gaps.gap_sums] * self.has_gaps + [self._sum_stage]

@@ -28,7 +28,7 @@ class Rows:
         self, values: np.ndarray | Sequence[np.ndarray], weights: np.ndarray | None = None, start: int = 0
     ) -> None:
         self.values, self.start = values, start
-        self.weights = None if weights is None else np.require(weights, np.float64, "CA")
+        self.weights = None if weights is None else np.require(weights, np.float64, ["C", "A"])
         if isinstance(values, np.ndarray):
             self.n_rows, self.n_features = values.shape
             self.is_float32 = values.dtype == np.float32

@@ -53,6 +53,12 @@ def _pool_is_safe() -> bool:
     return numba.threading_layer() != "workqueue" or threading.active_count() == 1
 
 
+def precompile() -> None:
+    _worker()
+    if _pool_is_safe():
+        _run_in_pool.run  # noqa: B018
+
+
 def launch(job: int, n_threads: int) -> None:
     """Run the job at this address to its end, without the GIL."""
     address, run = _worker()

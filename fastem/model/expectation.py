@@ -5,23 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..kernels.finishing import first_doubt
 from ..kernels.passes import Pass, Policy
 from ..kernels.plan import Task
 from ..kernels.rows import Rows
 from .moments import Moments
 from .parameters import Parameters
-
-
-@dataclass
-class Expectation:
-    moments: Moments
-    doubtful: np.ndarray | None  # which models' moments lost precision, if any did
-    saw_gaps: bool
-
-    def __add__(self, other: "Expectation") -> "Expectation":
-        doubts = [part.doubtful for part in (self, other) if part.doubtful is not None]
-        doubtful = np.any(doubts, axis=0) if doubts else None
-        return Expectation(self.moments + other.moments, doubtful, self.saw_gaps or other.saw_gaps)
 
 
 def expect(
@@ -31,25 +20,33 @@ def expect(
     anchors: np.ndarray | None,
     assignment: np.ndarray | None,
     chunks: Iterable[Rows],
-) -> Expectation:
+) -> Moments:
     """`assignment` holds labels or memberships for each model and each row of the source."""
     with Pass.over(parameters.shape, task, parameters.table, policy, anchors) as run:
         for rows in chunks:
             run.add(rows, None if assignment is None else _aligned(assignment, rows, task))
-        tables, doubtful = run.moments()
+        tables = run.moments()
         moments = Moments(parameters.shape, tables[0])
         for table in tables[1:]:
             moments += Moments(parameters.shape, table)
-        if run.used_float32:
-            moments.noise = 1e-7
-        return Expectation(moments, doubtful, run.saw_gaps)
+        moments.used_float32, moments.saw_gaps = run.used_float32, run.saw_gaps
+        return moments
+
+
+def doubtful(parameters: Parameters, anchors: np.ndarray, moments: Moments) -> list[int]:
+    """The models whose moments, taken about the means in `anchors`, lost precision."""
+    found = [-1]
+    arguments = parameters.shape.sizes, parameters.table, anchors, moments.table, moments.used_float32
+    while (model := first_doubt.run(*arguments, found[-1] + 1)) >= 0:
+        found.append(model)
+    return found[1:]
 
 
 def _aligned(assignment: np.ndarray, rows: Rows, task: Task) -> np.ndarray:
     part = assignment[:, rows.start : rows.start + len(rows)]
     if part.shape[1] != len(rows):
         raise ValueError(f"init_responsibilities has {assignment.shape[1]} rows, but X has more.")
-    return np.require(part, np.int64 if task is Task.MOMENTS_OF_LABELS else np.float64, "CA")
+    return np.require(part, np.int64 if task is Task.MOMENTS_OF_LABELS else np.float64, ["C", "A"])
 
 
 def total_scores(parameters: Parameters, task: Task, policy: Policy, chunks: Iterable[Rows]) -> np.ndarray:

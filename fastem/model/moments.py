@@ -14,7 +14,8 @@ class Moments(Batch):
     of the parameters that they were taken under, and only those with the same digest add.
     """
 
-    noise = 1e-13  # the score's rounding error for each column, which float32 lanes raise
+    used_float32 = False
+    saw_gaps = False
 
     def __init__(self, shape: Shape, table: np.ndarray, digest: str = "") -> None:
         self.shape, self.table, self.digest = shape, table, digest
@@ -80,5 +81,5 @@ class Moments(Batch):
         table[:, SCORE] = (1 - later) * self.table[:, SCORE] + later * other.table[:, SCORE]
         table[:, WEIGHT] = total
         merged = Moments(self.shape, table, self.digest)
-        merged.noise = max(self.noise, other.noise)
+        merged.used_float32, merged.saw_gaps = self.used_float32 or other.used_float32, self.saw_gaps or other.saw_gaps
         return merged

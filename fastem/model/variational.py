@@ -31,7 +31,7 @@ class Posterior:
         self._halves = 0.5 * (self.degrees_of_freedom[..., None] - np.arange(shape.n_features))
         later = np.zeros_like(counts)
         later[:, :-1] = np.cumsum(counts[:, :0:-1], axis=1)[:, ::-1]
-        self.concentration = (
+        self.concentration: tuple[np.ndarray, ...] = (
             (1 + counts, prior.concentration + later) if prior.is_process else (prior.concentration + counts,)
         )
 
@@ -56,7 +56,7 @@ class Posterior:
         return logs
 
     def parameters(self, moments: Moments, regulariser: Regulariser) -> Parameters:
-        """Gaussians with the posterior's responsibilities. Their weights absorb its uncertainty, and sum to under one."""
+        """Gaussians with the posterior's responsibilities. Its uncertainty makes their weights sum to under one."""
         from scipy.special import digamma
 
         prior, shape, d = self.prior, self.shape, self.shape.n_features

@@ -48,7 +48,7 @@ class DaskSource(Source):
     @cached_property
     def _inputs(self) -> list[tuple[Any, Any, int]]:
         """The rows, weights and first row of each partition that has any rows."""
-        lengths = self._known_lengths
+        lengths: Any = self._known_lengths
         if np.isnan(lengths).any():
             lengths = dask.compute(*map(dask.delayed(len), self._partitions))
         self.n_rows = int(sum(lengths))

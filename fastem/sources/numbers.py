@@ -59,7 +59,7 @@ def as_weights(values: Any, n_rows: int, first_row: int = 0) -> np.ndarray:
     array = as_array(values, "sample_weight")
     if array.shape != (n_rows,):
         raise ValueError(f"sample_weight has shape {array.shape}, but X has {n_rows} rows.")
-    weights = np.require(as_numbers(array, "sample_weight", first_row), np.float64, "CA")
+    weights = np.require(as_numbers(array, "sample_weight", first_row), np.float64, ["C", "A"])
     if n_rows and not (weights.min() >= 0 and weights.max() < np.inf):
         row = int(np.argmin((weights >= 0) & (weights < np.inf)))
         raise ValueError(

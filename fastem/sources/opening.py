@@ -73,7 +73,7 @@ def _outside_reader(X: Any, wanted: Wanted) -> Reader | None:
 def _is_path(item: Any) -> bool:
     """Words without a suffix or a folder are more likely a column of text."""
     return isinstance(item, os.PathLike) or (
-        isinstance(item, str) and (os.path.exists(item) or item[-1:].isalpha() and "." in item)
+        isinstance(item, str) and (os.path.exists(item) or (item[-1:].isalpha() and "." in item))
     )
 
 

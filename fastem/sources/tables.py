@@ -44,7 +44,7 @@ class Table:
         self.available: list[str] | None = None
         self.index: list[str] = []
         self.is_flat = False
-        self.data = None if isinstance(values, np.ndarray | list | tuple) else self._as_frame(values)
+        self.data: Any = None if isinstance(values, np.ndarray | list | tuple) else self._as_frame(values)
         if self.data is None:
             self._set_array(as_array(values, "X"))
 

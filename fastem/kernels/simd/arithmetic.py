@@ -137,7 +137,7 @@ def _halve_to(builder: Any, vector: Any, count: int) -> Any:
 def _four_totals(builder: Any, parts: list[Any]) -> Any:
     """The sum of each of up to four vectors, as four doubles."""
     parts = parts + [ir.Constant(parts[0].type, None)] * (4 - len(parts))
-    first, second = (builder.fadd(*_exchange(builder, *parts[s : s + 2], 1)) for s in (0, 2))
+    first, second = (builder.fadd(*_exchange(builder, parts[s], parts[s + 1], 1)) for s in (0, 2))
     if first.type.count == 2:
         return shuffle(builder, first, second, range(4))
     return convert(builder, _halve_to(builder, builder.fadd(*_exchange(builder, first, second, 2)), 4), DOUBLE)

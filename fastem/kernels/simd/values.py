@@ -16,7 +16,7 @@ from .cpu import VECTOR_BYTES
 
 INT32, INT64 = ir.IntType(32), ir.IntType(64)
 # What `read` and `read_vector` understand. A column's type code is its position here.
-STORAGE_TYPES = tuple(np.dtype(code) for code in "f8 f4 i8 i4 i2 i1 u8 u4 u2 u1".split())
+STORAGE_TYPES = tuple(np.dtype(code) for code in ["f8", "f4", "i8", "i4", "i2", "i1", "u8", "u4", "u2", "u1"])
 
 
 class Vectors(types.Type):

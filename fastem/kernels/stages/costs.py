@@ -1,6 +1,6 @@
 """Each component's cost for each row: its base plus the squared length of the whitened row."""
 
-from ..compiler import helper
+from ..compiler import helper, subroutine
 from ..simd.arithmetic import fill, fma
 from ..simd.cpu import DEPTH
 from ..simd.values import lanes, load, store
@@ -8,13 +8,14 @@ from ..tile import Address, Tile, stage, unrolled_stage
 
 
 @helper
-def _whiten(factor: Address, x: Address, pitch: int, n_features: int, out: Address, keeps: bool) -> None:
+def _whiten(factor: Address, x: Address, pitch: int, first: int, last: int, out: Address, keeps: bool) -> None:
     """z = U x + c for DEPTH vectors of rows. Keep z in rows of `out`, or add its squares to `out`.
 
-    `factor` lists c and the lower triangle of U in the order that they are used here.
+    `factor` lists c and the lower triangle of U in the order that they are used here: a few single
+    rows, then fours. Rows `first` to `last` are computed, and both must lie at the edge of a four, or at zero.
     """
-    lead = n_features % 4
-    for j in range(lead):
+    factor += first * (first + 3) // 2
+    for j in range(first, last % 4):
         z = fill(x, factor[0], DEPTH)
         for i in range(j + 1):
             z = fma(factor[1 + i], load(x + i * pitch, DEPTH), z)
@@ -23,7 +24,7 @@ def _whiten(factor: Address, x: Address, pitch: int, n_features: int, out: Addre
             store(out + j * pitch, z)
         else:
             store(out, fma(z, z, load(out, DEPTH)))
-    for j in range(lead, n_features, 4):
+    for j in range(first if first else last % 4, last, 4):
         z0, z1 = fill(x, factor[0], DEPTH), fill(x, factor[1], DEPTH)
         z2, z3 = fill(x, factor[2], DEPTH), fill(x, factor[3], DEPTH)
         column = x
@@ -68,6 +69,14 @@ def _axis_costs(tile: Tile, x: Address, scales: bool) -> None:
             store(shares + (other * pitch + t), cost_b)
 
 
+@subroutine
+def add_squares(tile: Tile, k: int, x: Address, width: int, first: int, last: int, costs: Address) -> None:
+    """Add what some of component `k`'s whitened columns cost."""
+    factor, pitch = tile.factors + k * tile.factor_stride, tile.pitch
+    for t in range(0, width, lanes(x) * DEPTH):
+        _whiten(factor, x + t, pitch, first, last, costs + t, False)
+
+
 @unrolled_stage
 def full_costs(tile: Tile) -> None:
     x, pitch, d, width = tile.x, tile.pitch, tile.n_features, tile.width
@@ -76,7 +85,7 @@ def full_costs(tile: Tile) -> None:
         base = fill(x, tile.bases[k], DEPTH)
         for t in range(0, width, lanes(x) * DEPTH):
             store(costs + t, base)
-            _whiten(factor, x + t, pitch, d, costs + t, False)
+            _whiten(factor, x + t, pitch, 0, d, costs + t, False)
 
 
 @unrolled_stage
@@ -88,5 +97,5 @@ def diagonal_costs(tile: Tile) -> None:
 def tied_costs(tile: Tile) -> None:
     """Whiten the tile once; every component is then a unit sphere."""
     for t in range(0, tile.width, lanes(tile.x) * DEPTH):
-        _whiten(tile.factors, tile.x + t, tile.pitch, tile.n_features, tile.spare + t, True)
+        _whiten(tile.factors, tile.x + t, tile.pitch, 0, tile.n_features, tile.spare + t, True)
     _axis_costs(tile, tile.spare, False)

@@ -16,7 +16,6 @@ from ..simd.arithmetic import (
     count_bits,
     fill,
     fma,
-    lowest_bit,
     mask_above,
     total,
     transpose,
@@ -24,6 +23,7 @@ from ..simd.arithmetic import (
 from ..simd.cpu import DEPTH
 from ..simd.values import lanes, load, load_each, load_rows, store, store_rows
 from ..tile import Address, Tile, stage, unrolled_stage
+from .picking import list_rows, pick_rows
 
 _BLOCK = 4 * DEPTH
 
@@ -44,16 +44,14 @@ def _weigh(tile: Tile, k: int) -> int:
 
 @helper
 def _list_active(tile: Tile, k: int) -> None:
-    """Put the rows that matter in `index`, and their responsibilities in `lowest`."""
-    shares, cutoff, index, kept = tile.shares + k * tile.pitch, tile.cutoffs[k], tile.index, tile.lowest
-    found = 0
+    """Put the rows that matter in `index`, and their responsibilities in `lowest`, padded with zeros."""
+    shares, cutoff, n_listed = tile.shares + k * tile.pitch, tile.cutoffs[k], 0
     for t in range(0, tile.width, lanes(shares) * DEPTH):
-        mask = mask_above(load(shares + t, DEPTH), cutoff)
-        while mask != 0:
-            row = t + lowest_bit(mask)
-            index[found], kept[found] = row, shares[row]
-            found += 1
-            mask &= mask - 1
+        n_listed = list_rows(tile, mask_above(load(shares + t, DEPTH), cutoff), t, n_listed)
+    index, kept = tile.index, tile.lowest
+    for slot in range(n_listed):
+        kept[slot] = shares[index[slot]]
+    store(kept + n_listed, fill(kept, 0.0, 1))
 
 
 @helper
@@ -98,22 +96,6 @@ def _add_outer_products(tile: Tile, x: Address, width: int, second: Address) -> 
                 j += 2
 
 
-@helper
-def _pick_rows(tile: Tile, n_active: int) -> int:
-    """Copy the listed rows to `picked`, padded to whole vectors. Returns the padded count."""
-    index, pitch, n = tile.index, tile.pitch, lanes(tile.x)
-    width = (n_active + n - 1) // n * n
-    for slot in range(n_active, width):
-        index[slot], tile.lowest[slot] = 0, 0.0
-    for j in range(0, tile.n_features, 4):
-        source, target = tile.x + j * pitch, tile.picked + j * pitch
-        for slot in range(width):
-            row = source + index[slot]
-            for step in range(4):
-                target[step * pitch + slot] = row[step * pitch]
-    return width
-
-
 @stage
 def full_sums(tile: Tile) -> None:
     for k in range(tile.first_component, tile.last_component):
@@ -123,7 +105,7 @@ def full_sums(tile: Tile) -> None:
         x, shares, width = tile.x, tile.shares + k * tile.pitch, tile.width
         if 100 * n_active < tile.sparse_percent * width:
             _list_active(tile, k)
-            x, shares, width = tile.picked, tile.lowest, _pick_rows(tile, n_active)
+            x, shares, width = tile.picked, tile.lowest, pick_rows(tile, n_active, lanes(x))
         _deviations(tile, k, x, shares, width, False)
         _add_outer_products(tile, x, width, tile.second + k * tile.second_stride)
 

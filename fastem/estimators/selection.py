@@ -1,0 +1,153 @@
+"""Choosing the number of components and the covariance type."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from .. import plot
+from ..errors import ConvergenceWarning, DegenerateWarning, warn
+from ..fitting.fit import Fit, Outcome
+from ..fitting.problem import Problem
+from ..kernels.plan import Task
+from ..model.covariance import COVARIANCE_TYPES, n_free_parameters, shape_for
+from ..model.criteria import CRITERIA
+from ..model.criteria import criterion as criterion_value
+from ..sources.opening import open_source
+from . import checks
+from .gaussian import GaussianMixture
+
+# On large data, each candidate gets this many passes at a time, for as long as it may still win:
+# that is, if its last gains, kept up this many times over, would close its gap to the leader.
+_TURN, _BENEFIT_OF_DOUBT = 6, 10
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The result of `select`. `pandas.DataFrame(table_)` has a row for each candidate."""
+
+    best_: GaussianMixture
+    table_: list[dict[str, Any]]
+    criterion: str
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the criterion against the number of components, and return the axes."""
+        return plot.criteria(self.table_, self.criterion, self.best_, ax)
+
+    def __repr__(self) -> str:
+        return f"Selection(best_={self.best_!r}, criterion={self.criterion!r}, {len(self.table_)} candidates)"
+
+
+class _Candidate:
+    outcome: Outcome
+    row: dict[str, Any]
+
+    def __init__(self, model: GaussianMixture, shared: Problem) -> None:
+        shape = shape_for(model.covariance_type, model.n_components, shared.shape.n_features)
+        self.model, self.problem = model, shared.reshaped(shape)
+        self.fit = Fit(model._steps(self.problem), model._recipe(shape, None, None))
+        self.take_turn()
+
+    def take_turn(self) -> None:
+        n_done = len(self.outcome.bounds) if hasattr(self, "outcome") else 0
+        self.outcome = self.fit.run(pause_after=None if self.problem.sample.is_whole else max(2 * n_done, _TURN))
+        estep, model, shape = self.fit.estep, self.outcome.parameters, self.problem.shape
+        (soft, weight), (hard, _) = (estep.totals(model, task)[:, 0].tolist() for task in (Task.SCORE, Task.HARD_SCORE))
+        self.row = {
+            "covariance_type": self.model.covariance_type,
+            "n_components": shape.n_components,
+            "n_parameters": n_free_parameters(shape),
+            "log_likelihood": soft,
+            **{name: criterion_value(name, shape, hard if name == "icl" else soft, weight) for name in CRITERIA},
+            "converged": self.outcome.converged,
+        }
+
+    def may_reach(self, criterion: str, value: float) -> bool:
+        bounds = self.outcome.bounds
+        if self.outcome.converged or len(bounds) >= self.model.max_iter:
+            return False
+        recent = 2 * (bounds[-1] - bounds[len(bounds) // 2 - 1]) * self.problem.total_weight
+        return bool(self.row[criterion] - _BENEFIT_OF_DOUBT * recent <= value)
+
+    def has_collapsed(self, single: "_Candidate") -> bool:
+        """A flaw that one component of the same type has too belongs to the data."""
+        own, shared = self.outcome.flaws, single.outcome.flaws
+        return bool((own.thin & ~shared.thin).any() or own.starved.any())
+
+
+def select(
+    X: Any,
+    n_components: Iterable[int] | int = range(1, 10),
+    covariance_type: Iterable[str] | str | None = None,
+    criterion: str = "bic",
+    random_state: Any = None,
+    *,
+    sample_weight: Any = None,
+    columns: Sequence[Any] | None = None,
+    n_threads: int | None = None,
+) -> Selection:
+    """Fit each number of components with each covariance type (all four by default), and pick the best.
+
+    `criterion` is "bic", "aic" or "icl". A fit with a collapsed component never wins, unless all have one.
+    The other arguments are those of `GaussianMixture` and its `fit`.
+    """
+    checks.choice("criterion", criterion, CRITERIA)
+    counts = (
+        n_components
+        if isinstance(n_components, Iterable) and not isinstance(n_components, Integral)
+        else [n_components]
+    )
+    counts = sorted({checks.integer("n_components", count, 1) for count in counts})
+    kinds = (
+        [covariance_type]
+        if isinstance(covariance_type, str)
+        else COVARIANCE_TYPES
+        if covariance_type is None
+        else covariance_type
+    )
+    kinds = list(dict.fromkeys(checks.choice("covariance_type", kind, COVARIANCE_TYPES) for kind in kinds))
+    if not counts or not kinds:
+        raise ValueError("n_components and covariance_type must each hold at least one choice.")
+
+    def model(count: int, kind: str) -> GaussianMixture:
+        return GaussianMixture(count, covariance_type=kind, random_state=random_state, n_threads=n_threads)
+
+    with np.errstate(all="ignore"):
+        largest = model(counts[-1], min(kinds, key=list(COVARIANCE_TYPES).index))
+        shared = largest._problem(open_source(X, sample_weight, columns), provisional=True)
+        shared = shared.reshaped(replace(shared.shape, n_components=counts[0]))
+        shared.provisional = False
+        shared.check_enough_rows(shared.n_effective)
+        shared.survey  # noqa: B018 (measured once, for all candidates)
+        singles = {kind: _Candidate(model(1, kind), shared) for kind in kinds}
+        candidates = [
+            singles[kind] if count == 1 else _Candidate(model(count, kind), shared)
+            for kind in kinds
+            for count in counts
+            if count <= shared.n_effective
+        ]
+        best = _race(candidates, singles, criterion)
+    if best.outcome.cause:
+        warn(f"The chosen fit is degenerate: {best.outcome.cause}.", DegenerateWarning)
+    if not best.outcome.converged:
+        warn(f"The chosen fit did not converge in {best.model.max_iter} passes.", ConvergenceWarning)
+    fitted = best.model._with(best.model._kept(best.outcome, best.fit.steps))
+    return Selection(fitted, [candidate.row for candidate in candidates], criterion)
+
+
+def _race(candidates: list[_Candidate], singles: dict[str, _Candidate], criterion: str) -> _Candidate:
+    while True:
+        for candidate in candidates:
+            candidate.row["collapsed"] = candidate.has_collapsed(singles[candidate.model.covariance_type])
+        # In one column, several types are the same model; rounding must not choose among them.
+        best = min(candidates, key=lambda c: (c.row["collapsed"], round(c.row[criterion], 2)))
+        rivals = [
+            c
+            for c in candidates
+            if c.row["collapsed"] <= best.row["collapsed"] and c.may_reach(criterion, best.row[criterion])
+        ]
+        if not rivals:
+            return best
+        min(rivals, key=lambda c: c.row[criterion]).take_turn()
