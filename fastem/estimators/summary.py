@@ -42,7 +42,7 @@ def summarise(title: str, state: Fitted, weights: np.ndarray) -> Summary:
     ]
     if n_passes:
         lines.append(
-            f"{'Converged' if state.converged else 'Not converged'} after {n_passes} passes, {state.seen:,.10g} rows"
+            f"{'Converged' if state.converged else 'Not converged'} at pass {n_passes}, on {state.seen:,.10g} rows"
         )
     if n_passes and state.posterior is not None:
         lines.append(f"Lower bound {state.bounds[-1]:.2f}")
