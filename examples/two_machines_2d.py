@@ -24,7 +24,7 @@ def draw_iterations(parts: np.ndarray, picture: str) -> None:
         "precisions_init": [np.diag([0.04, 0.25])] * 2,
     }
     fastem.GaussianMixture(2, accelerate=False, **poor_start).fit(parts, callback=snapshots.append)
-    shown = np.unique(np.linspace(0, len(snapshots) - 1, 8).round().astype(int))
+    shown = [*range(len(snapshots) - 1)[:7], len(snapshots) - 1]
     figure, axes = pyplot.subplots(2, 4, figsize=(12, 6), sharex=True, sharey=True, layout="constrained")
     for ax, number in zip(axes.flat, shown, strict=False):
         fastem.plot.ellipses(snapshots[number], parts, ax=ax)

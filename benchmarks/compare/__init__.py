@@ -1,0 +1,1 @@
+"""fastem beside its peers, in one run. See `python -m benchmarks.compare --help`."""

@@ -1,0 +1,105 @@
+"""The data and starts that all benchmarks share."""
+
+import os
+import subprocess
+import sys
+import time
+import warnings
+
+import numpy as np
+
+import fastem
+
+# A smoke run only checks that each benchmark works.
+IS_SMOKE = bool(os.environ.get("FASTEM_BENCHMARK_SMOKE"))
+TYPES = ["full", "tied", "diag", "spherical"]
+DTYPES = ["float64", "float32"]
+# Covariance type, columns, components, rows.
+SHAPES = [
+    ("full", 1, 2, 2_000_000),
+    ("full", 2, 2, 2_000_000),
+    ("full", 3, 8, 1_000_000),
+    ("full", 8, 16, 400_000),
+    ("full", 32, 16, 100_000),
+    ("full", 128, 8, 30_000),
+    ("diag", 16, 32, 400_000),
+    ("diag", 39, 256, 100_000),
+    ("diag", 384, 32, 40_000),
+    ("tied", 16, 32, 400_000),
+    ("spherical", 16, 32, 400_000),
+]
+FIRST_FIT = """
+import numpy as np
+from {module} import GaussianMixture
+X = np.random.default_rng(0).normal(size=(1000, 4)) + 5 * (np.arange(1000) % 3)[:, None]
+GaussianMixture(3, random_state=0).fit(X).predict(X)
+"""
+
+
+class Workload:
+    """Rows from K Gaussians with means N(0, 9 / D) times `separation`, and widths of 0.7 to 1.3 or all 1."""
+
+    def __init__(self, kind, d, k, n, dtype="float64", separation=1.0, equal_widths=False, seed=0):
+        rng = np.random.default_rng(seed)
+        self.kind, self.k, self.d = kind, k, d
+        self.means = rng.normal(0, separation * 3 / np.sqrt(d), (k, d))
+        widths = np.ones((k, d)) if equal_widths else rng.uniform(0.7, 1.3, (k, d))
+        labels = rng.integers(k, size=n)
+        self.X = (self.means[labels] + widths[labels] * rng.standard_normal((n, d))).astype(dtype, copy=False)
+
+    @property
+    def identity(self):
+        k, d = self.k, self.d
+        return {
+            "full": np.tile(np.eye(d), (k, 1, 1)),
+            "tied": np.eye(d),
+            "diag": np.ones((k, d)),
+            "spherical": np.ones(k),
+        }[self.kind]
+
+    def settings(self, n_iterations):
+        """For exactly this many textbook iterations from the true means, in fastem or scikit-learn."""
+        start = {
+            "weights_init": np.full(self.k, 1 / self.k),
+            "means_init": self.means,
+            "precisions_init": self.identity,
+        }
+        return {
+            "n_components": self.k,
+            "covariance_type": self.kind,
+            "tol": 0,
+            "reg_covar": 1e-6,
+            "max_iter": n_iterations,
+            **start,
+        }
+
+    def iterate(self, n_iterations, X=None, n_threads=None, **arguments):
+        model = fastem.GaussianMixture(accelerate=False, n_threads=n_threads, **self.settings(n_iterations))
+        with warnings.catch_warnings(action="ignore"):
+            return model.fit(self.X if X is None else X, **arguments)
+
+    def model(self):
+        return fastem.GaussianMixture.from_params(np.full(self.k, 1 / self.k), self.means, self.identity, self.kind)
+
+
+def with_gaps(X, share_of_rows=0.1):
+    rng, X = np.random.default_rng(0), X.copy()
+    rows = np.flatnonzero(rng.random(len(X)) < share_of_rows)
+    X[rows, rng.integers(X.shape[1], size=len(rows))] = np.nan
+    return X
+
+
+def process_seconds(code, **environment):
+    started = time.perf_counter()
+    subprocess.run([sys.executable, "-P", "-c", code], env=os.environ | environment, check=True)
+    return time.perf_counter() - started
+
+
+def cases(*values):
+    return list(values[:1] if IS_SMOKE else values)
+
+
+class Benchmark:
+    """One round of a few samples, in one process. Each `setup` ends with a call that loads the kernels."""
+
+    number, repeat, rounds, warmup_time, timeout = 1, 5, 1, 0, 300
