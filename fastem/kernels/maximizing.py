@@ -13,11 +13,12 @@ from .tile import Address
 # A Cholesky pivot under this share of its column's variance is mostly rounding error.
 PIVOT_GUARD = 1e-12
 _TINY = 1e-320
+_SLACK = 0.999  # so that rounding does not raise a pivot a second time
 
 
 @helper
-def _cholesky(covariance: Address, factor: Address, d: int, floors: Address) -> bool:
-    """The lower factor, with its diagonal inverted. False if a pivot is under its floor."""
+def _cholesky(covariance: Address, factor: Address, d: int, floors: Address) -> float:
+    """The lower factor, with its diagonal inverted. Returns zero, or the share of its floor that a pivot lacks."""
     for j in range(d):
         row = factor + j * d
         for i in range(j + 1):
@@ -25,25 +26,33 @@ def _cholesky(covariance: Address, factor: Address, d: int, floors: Address) -> 
             rest = covariance[j * d + i] - dot(row, other, i)
             if i < j:
                 row[i], other[j] = rest * other[i], 0.0
-            elif rest > 0.5 * (floors[j] + PIVOT_GUARD * covariance[j * d + j] + _TINY):
-                row[j] = 1.0 / math.sqrt(rest)
-            else:
-                return False
-    return True
+                continue
+            floor = floors[j] + PIVOT_GUARD * covariance[j * d + j] + _TINY
+            if not rest > _SLACK * floor:
+                return 1.0 - rest / floor if rest > 0.0 else 1.0
+            row[j] = 1.0 / math.sqrt(rest)
+    return 0.0
 
 
 @helper
 def _factor_matrix(covariance: Address, whitener: Address, d: int, floors: Address) -> None:
-    """A singular covariance gets floors on its whole diagonal: raising one pivot would not bound its inverse."""
-    boost = 1.0
-    while not _cholesky(covariance, whitener, d, floors):
-        if boost > 1e40:
+    """A singular covariance gets floors on its whole diagonal: raising one pivot would not bound its inverse.
+
+    It gets only the share that it lacks, or the likelihood would drop as a shrinking pivot crossed its floor.
+    """
+    scale = 1.0
+    while True:
+        lack = _cholesky(covariance, whitener, d, floors)
+        if lack == 0.0:
+            break
+        if scale > 1e40:
             whitener[0] = np.nan
             return
+        boost = lack if lack < 1.0 else scale
         for j in range(d):
             variance = covariance[j * d + j] if covariance[j * d + j] > 0.0 else 0.0
             covariance[j * d + j] = variance + boost * (floors[j] + PIVOT_GUARD * variance + _TINY)
-        boost *= 1000.0
+        scale *= 1.0 if lack < 1.0 else 1000.0
     for j in range(d):  # invert the factor in place; its diagonal is inverted already
         row = whitener + j * d
         for i in range(j):
@@ -67,7 +76,7 @@ def _factor_diagonal(variances: Address, whitener: Address, d: int, floors: Addr
 def make_usable(sizes: np.ndarray, model: Address, added: float, floors: Address) -> None:
     """Add `added` to each variance, and write the whiteners.
 
-    No column's variance, given the columns before it, is left far under its floor.
+    No column's variance, given the columns before it, is left under its floor.
     """
     d, width = sizes[N_FEATURES], sizes[WIDTH]
     _, covariances, end = value_offsets(sizes)
