@@ -28,11 +28,11 @@ _STEP_NANOSECONDS = 150  # for each value of a model
 _WIDE = 10  # from this many columns, full covariances overfit a sample
 
 
-def _rarity(scores: PerRow, usual: float, rows: Rows) -> np.ndarray:
-    """Zero for ordinary rows. It is capped, so that the farthest cluster does not crowd out the next."""
+def _rarity(scores: PerRow, usual: float, cap: float, rows: Rows) -> np.ndarray:
+    """Zero for ordinary rows. It has a `cap`, so that the farthest cluster does not crowd out the next."""
     importance = usual - scores(rows)
     rare = np.flatnonzero(importance > 0)
-    values = (1 + np.minimum(importance[rare], 50.0)) ** 3
+    values = np.minimum((1 + importance[rare]) ** 3, cap)
     importance.fill(0.0)
     importance[rare] = values
     return importance
@@ -68,7 +68,9 @@ class Search:
         problem = search.problem
         pilot = search._narrow(search._runs(small, 2, _LLOYD_STEPS), small, 4, 1)[0].best
         scores = PerRow(tamed(problem, pilot, diagnose(problem, pilot, small)), Task.SCORES, problem.policy)
-        rarity = partial(_rarity, scores, float(np.quantile(scores(large.source.rows), 0.01)))
+        # A Gaussian's own tail totals about 0.2 for each row of the source, so a row at the cap is sure to be drawn.
+        cap = max((problem.source.n_rows or 0) / STRATUM_ROWS, 100.0)
+        rarity = partial(_rarity, scores, float(np.quantile(scores(large.source.rows), 0.01)), cap)
         if not large.is_whole:
             self.small = self.large = large.with_stratum(
                 problem.source, STRATUM_ROWS, problem.new_seed(), problem.policy, rarity

@@ -52,7 +52,12 @@ class Starts:
             elif kind == "quantiles":
                 labels.append(self._quantile_labels(columns, n))
             else:
-                seeds.append(self._random_seeds(n) if kind == "random_from_data" else self._far_seeds(columns, n))
+                # A sample holds extra rare rows at a low weight, where only unweighted seeding would start a component.
+                is_even = kind == "k-means++" and init_params is None and not self.sample.is_whole
+                shares = np.full_like(self.shares, 1 / len(self.sample)) if is_even else self.shares
+                seeds.append(
+                    self._random_seeds(n) if kind == "random_from_data" else self._far_seeds(columns, shares, n)
+                )
                 metrics += [covariance] * n
                 n_refined += n * (kind == "kmeans")
         parts = []
@@ -117,9 +122,9 @@ class Starts:
         variances, axes = np.linalg.eigh(np.einsum("in,jn->ij", centred * self.shares, centred))
         return np.maximum(variances, 1e-4), axes
 
-    def _far_seeds(self, columns: np.ndarray, count: int) -> np.ndarray:
+    def _far_seeds(self, columns: np.ndarray, shares: np.ndarray, count: int) -> np.ndarray:
         k = self.shape.n_components
-        seeds, work = np.empty((count, k), np.int64), np.tile(self.shares, (4, 1))
+        seeds, work = np.empty((count, k), np.int64), np.tile(shares, (4, 1))
         choose_seeds.run(columns, self.generator.random((count * k, 2 + int(np.log(k)))), work, seeds)
         return seeds
 
