@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..kernels.rows import Rows
 from ..kernels.shape import Shape
 from ..model.covariance import diagonal_of, from_diagonal
 from ..model.parameters import Parameters, factored
-from ..sources.source import column_label
+from ..sources.source import InMemory, column_label
 from .climbing import Run, stacked
 from .estep import EStep
 from .problem import Problem
@@ -15,6 +16,7 @@ from .sampling import Sample
 from .steps import Steps
 
 _FEW_ROWS = 10
+_SENTINEL_SHARE, _SENTINEL_WIDTHS = 0.01, 10.0  # a point mass this rare and this far out is a code, not a measurement
 # Narrower than this share of the rounding step, a Gaussian gains likelihood by sitting on the rounded values.
 _NARROWEST = 0.55
 
@@ -25,7 +27,7 @@ class Flaws:
 
     thin: np.ndarray  # and over columns: no wider than the regularisation or the rounding
     starved: np.ndarray  # too few distinct rows to span the covariance
-    stray: np.ndarray  # starved, and a negligible part of the data: outliers, or nothing
+    stray: np.ndarray  # collapsed on a negligible part of the data: outliers, sentinels, or nothing
 
     @classmethod
     def none(cls, models: Parameters) -> "Flaws":
@@ -53,13 +55,34 @@ def diagnose(problem: Problem, models: Parameters, sample: Sample, on_all_rows: 
     rounding = survey.step.min() if shape.is_pooled else survey.step
     thin = floored | (pivots <= (_NARROWEST * rounding) ** 2)
     starved = models.weights * problem.n_effective < need
-    suspects = (floored & ~survey.is_constant).any(axis=2) & ~starved
-    if not shape.is_shared and (which := np.flatnonzero(suspects.any(axis=1))).size:
-        support = EStep(sample.distinct, problem.policy).moments(models[which]).counts
-        starved[which] |= suspects[which] & (support < need)
     n_seen = problem.n_effective if on_all_rows or sample.is_whole else len(sample)
-    is_rare = (models.weights * n_seen < max(need, _FEW_ROWS)) & (models.weights < 0.25 / shape.n_components)
-    return Flaws(thin, starved, starved & is_rare)
+    is_minor = models.weights < 0.25 / shape.n_components
+    is_few = is_minor & (models.weights * n_seen < max(need, _FEW_ROWS))
+    stray = starved & is_few
+    suspects = (floored & ~survey.is_constant).any(axis=2) & ~starved
+    if shape.is_shared or not suspects.any():
+        return Flaws(thin, starved, stray)
+
+    def lack_support(rows: InMemory) -> np.ndarray:
+        which, lacking = np.flatnonzero(suspects.any(axis=1)), suspects.copy()
+        lacking[which] &= EStep(rows, problem.policy).moments(models[which]).counts < need
+        return lacking
+
+    starved |= lack_support(sample.distinct)
+    stray |= starved & is_few
+    if problem.sample.is_whole and not problem.sample.has_counts:  # however heavy, one row is no point mass
+        stray |= lack_support(InMemory(Rows(problem.sample.values)))
+    is_rare = is_few | (is_minor & (models.weights < _SENTINEL_SHARE))
+    stray |= is_rare & (floored & _is_remote(problem, models, ~is_minor)).any(axis=2)
+    return Flaws(thin, starved, stray)
+
+
+def _is_remote(problem: Problem, models: Parameters, is_major: np.ndarray) -> np.ndarray:
+    """Where a component's mean lies far outside the range of the major components."""
+    reach = _SENTINEL_WIDTHS * np.maximum(np.sqrt(models.variances), problem.survey.resolution)
+    low = (models.means - reach).min(axis=1, keepdims=True, where=is_major[..., None], initial=np.inf)
+    high = (models.means + reach).max(axis=1, keepdims=True, where=is_major[..., None], initial=-np.inf)
+    return (models.means < low) | (models.means > high)
 
 
 def tamed(problem: Problem, models: Parameters, flaws: Flaws) -> Parameters:

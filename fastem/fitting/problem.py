@@ -132,7 +132,7 @@ class Problem:
 
     @cached_property
     def survey(self) -> Survey:
-        survey = Survey.of(self.sample.values, self.sample.weights)
+        survey = Survey.of(self.sample)
         for column in np.flatnonzero(~((survey.spread > 1e-153) & (survey.spread < 1e153)))[:1]:
             raise ValueError(
                 f"The values in {column_label(self.source.names, column)} spread over {survey.spread[column]:.1e}, "

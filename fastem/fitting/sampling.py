@@ -33,6 +33,11 @@ class Sample:
         return InMemory(Rows(self.values, None if (self.weights == 1).all() else self.weights))
 
     @cached_property
+    def has_counts(self) -> bool:
+        """Whether the weights can be read as numbers of repeats."""
+        return bool((self.weights == np.round(self.weights)).all())
+
+    @cached_property
     def rounded(self) -> InMemory:
         """The rows in float32, which halves the time of a pass."""
         return InMemory(Rows(self.values.astype(np.float32), self.source.rows.weights))

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .sampling import Sample
+
 # The narrowest that a component may be, as a share of the narrowest cluster that a column shows.
 _FLOOR = 3e-5
 _WINDOW = 8  # distinct values that it takes to show a cluster
@@ -20,13 +22,13 @@ class Survey:
     is_constant: np.ndarray
 
     @classmethod
-    def of(cls, values: np.ndarray, weights: np.ndarray) -> "Survey":
-        has_counts = bool((weights > 1).any() and (weights == np.round(weights)).all())
-        scales = np.array([_measure(column, weights, has_counts) for column in np.ascontiguousarray(values.T)]).T
+    def of(cls, sample: Sample) -> "Survey":
+        columns, has_repeats = np.ascontiguousarray(sample.values.T), sample.has_counts and (sample.weights > 1).any()
+        scales = np.array([_measure(column, sample.weights, has_repeats) for column in columns]).T
         return cls(*scales[:-1], scales[-1] > 0)  # type: ignore[call-arg]
 
 
-def _measure(column: np.ndarray, weights: np.ndarray, has_counts: bool) -> tuple[float, ...]:
+def _measure(column: np.ndarray, weights: np.ndarray, has_repeats: bool) -> tuple[float, ...]:
     order = np.argsort(column)[: np.count_nonzero(column == column)]
     values, weights = column[order], weights[order]
     if not len(values) or values[0] == values[-1]:
@@ -43,6 +45,6 @@ def _measure(column: np.ndarray, weights: np.ndarray, has_counts: bool) -> tuple
     window, quarter = min(_WINDOW, n - 1), max(n // 4, 1)
     narrowest = n * (distinct[window:] - distinct[:-window]).min() / window
     floor = max(_FLOOR * min(narrowest, spread, n * gaps[len(gaps) // 2]), 2e-16 * abs(centre))
-    step = gaps[0] if has_counts or n < len(values) else 0.0
+    step = gaps[0] if has_repeats or n < len(values) else 0.0
     peak = min((distinct[quarter:] - distinct[:-quarter]).min(), spread)
     return centre, spread, peak, floor, step, max(gaps[(len(gaps) - 1) // 2], floor), False
