@@ -6,7 +6,7 @@ import numpy as np
 
 from ..kernels.rows import Rows
 from ..kernels.shape import Shape
-from ..model.covariance import diagonal_of, from_diagonal
+from ..model.covariance import diagonal_of, from_diagonal, n_free_parameters
 from ..model.parameters import Parameters, factored
 from ..sources.source import InMemory, column_label
 from .climbing import Run, stacked
@@ -48,6 +48,10 @@ def flaws_without_sample(problem: Problem, models: Parameters) -> Flaws:
     return Flaws(problem.regulariser.is_binding(models), models.weights == 0, none)
 
 
+def _rows_seen(problem: Problem, sample: Sample, on_all_rows: bool) -> float:
+    return problem.n_effective if on_all_rows or sample.is_whole else len(sample)
+
+
 def diagnose(problem: Problem, models: Parameters, sample: Sample, on_all_rows: bool = False) -> Flaws:
     """`models` were fitted to `sample`, or else `on_all_rows`."""
     shape, survey, pivots, need = models.shape, problem.survey, models.pivots, rows_needed(models.shape)
@@ -55,9 +59,8 @@ def diagnose(problem: Problem, models: Parameters, sample: Sample, on_all_rows: 
     rounding = survey.step.min() if shape.is_pooled else survey.step
     thin = floored | (pivots <= (_NARROWEST * rounding) ** 2)
     starved = models.weights * problem.n_effective < need
-    n_seen = problem.n_effective if on_all_rows or sample.is_whole else len(sample)
     is_minor = models.weights < 0.25 / shape.n_components
-    is_few = is_minor & (models.weights * n_seen < max(need, _FEW_ROWS))
+    is_few = is_minor & (models.weights * _rows_seen(problem, sample, on_all_rows) < max(need, _FEW_ROWS))
     stray = starved & is_few
     suspects = (floored & ~survey.is_constant).any(axis=2) & ~starved
     if shape.is_shared or not suspects.any():
@@ -124,9 +127,14 @@ def judge(runs: list[Run], steps: Steps, sample: Sample, on_all_rows: bool = Fal
         return scores
     models = stacked([run.best for run in runs])
     flaws = diagnose(problem, models, sample, on_all_rows)
-    if (which := np.flatnonzero(flaws.degenerate.any(axis=1) | _is_sparse(problem))).size:
+    which = np.flatnonzero(flaws.degenerate.any(axis=1) | _is_sparse(problem))
+    # With a component for each distinct row, point masses are the right fit.
+    if which.size and not sample.has_at_most(problem.shape.n_components):
         estep = problem.all_rows if on_all_rows else problem.estep(sample)
         scores[which] = estep.scores(_deflated(problem, models, flaws)[which])
+        # A collapse must gain more than its parameters would by chance, as a real point mass does.
+        n_seen = _rows_seen(problem, sample, on_all_rows)
+        scores -= flaws.degenerate.mean(axis=1) * n_free_parameters(problem.shape) / n_seen
     return np.nan_to_num(scores, nan=-np.inf)
 
 

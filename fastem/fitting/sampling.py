@@ -49,6 +49,10 @@ class Sample:
         as_bytes = values.view(f"V{values.strides[0]}").ravel()
         return InMemory(Rows(np.unique(as_bytes).view(np.float64).reshape(-1, values.shape[1])))
 
+    def has_at_most(self, n_distinct: int) -> bool:
+        """Whether there are no more different rows than this. The first few values usually settle it."""
+        return len(np.unique(self.values[: 4 * n_distinct, 0])) <= n_distinct and len(self.distinct.rows) <= n_distinct
+
     def with_stratum(self, source: Source, size: int, seed: int, policy: Policy, importance: Importance) -> "Sample":
         """Redraw the rows of `source` that have importance, with about `size` more of the most important.
 
