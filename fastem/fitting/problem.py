@@ -147,7 +147,8 @@ class Problem:
         floors = self.survey.floor**2
         if self.shape.is_pooled:
             varying = floors[~self.survey.is_constant]
-            floors = np.full_like(floors, (varying if len(varying) else floors).min())
+            narrowest = (varying if len(varying) else floors).min()
+            floors = np.full_like(floors, max(narrowest, 1e-200 * floors.max()))  # or the widest column would overflow
         return Regulariser(0.0, floors[None])
 
     def broad_models(self, count: int) -> Parameters:
