@@ -12,7 +12,7 @@ from ..model.parameters import Parameters, Regulariser, assemble
 from .climbing import Run, climb, new_runs
 from .collapse import Flaws, describe, diagnose, flaws_without_sample, judge, tamed
 from .estep import EStep
-from .ordering import canonical_order
+from .ordering import canonical_order, inherited_order
 from .repair import Mergers, faults
 from .search import Search
 from .starts import Starts
@@ -191,6 +191,13 @@ class Fit:
             self._finish([rival], watch)
         return rival
 
+    def _ordered(self, model: Parameters) -> Parameters:
+        if not self.given.fixes_order:
+            return model.reordered(canonical_order(model, self.problem.survey))
+        if self.given.model is not None and not self.is_literal:
+            return model.reordered(inherited_order(self.given.model, model))
+        return model
+
     def _outcome(self, run: Run) -> Outcome:
         problem, model = self.problem, run.best
         if not self.steps.can_collapse:
@@ -198,8 +205,9 @@ class Fit:
         elif not self.needs_sample:
             flaws = flaws_without_sample(problem, model)
         else:
-            model = model if self.given.fixes_order else model.reordered(canonical_order(model, problem.survey))
+            model = self._ordered(model)
             flaws = diagnose(problem, model, problem.sample, on_all_rows=True)
             model = model if self.is_literal else tamed(problem, model, flaws)
         cause = describe(problem, flaws, self.needs_sample) if flaws.degenerate.any() else ""
-        return Outcome(model, problem.regulariser, list(run.bounds), run.converged, flaws, cause, run.moments)
+        bounds = self.steps.reported(run.bounds)
+        return Outcome(model, problem.regulariser, bounds, run.converged, flaws, cause, run.moments)

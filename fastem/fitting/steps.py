@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from ..model.moments import Moments
 from ..model.parameters import Parameters
 from .problem import Problem
 from .sampling import Sample
+
+_ROUNDING = 1e-3  # the most that rounding moves the mean log-likelihood, which it does under a singular covariance
 
 
 class Steps(ABC):
@@ -34,6 +37,10 @@ class Steps(ABC):
 
     def tolerance(self, sample: Sample | None) -> float:
         return self.problem.tolerance(sample) if self.tol is None else self.tol
+
+    def reported(self, bounds: list[float]) -> list[float]:
+        """A run's bounds, as the user sees them."""
+        return list(bounds)
 
     @abstractmethod
     def advance(
@@ -63,6 +70,12 @@ class GuidedSteps(Steps):
     def __init__(self, problem: Problem, tol: float | None, accelerate: bool) -> None:
         super().__init__(problem, tol)
         self.accelerate, self.state_size = accelerate, quasi_newton.state_size(problem.shape)
+
+    def reported(self, bounds: list[float]) -> list[float]:
+        """Unless something is added to the variances a step cannot lose, so a slight fall is rounding error."""
+        if self.problem.reg_covar:
+            return list(bounds)
+        return list(accumulate(bounds, lambda best, bound: best if best - _ROUNDING < bound < best else bound))
 
     @cached_property
     def _settings(self) -> np.ndarray:
