@@ -19,6 +19,10 @@ from .sampling import Sample
 _ROUNDING = 1e-3  # the most that rounding moves the mean log-likelihood, which it does under a singular covariance
 
 
+def _without_slight_fall(best: float, bound: float) -> float:
+    return best if best - _ROUNDING < bound < best else bound
+
+
 class Steps(ABC):
     """Each run has a row of state, which starts with its BOUND and whether it has CONVERGED."""
 
@@ -73,9 +77,7 @@ class GuidedSteps(Steps):
 
     def reported(self, bounds: list[float]) -> list[float]:
         """Unless something is added to the variances a step cannot lose, so a slight fall is rounding error."""
-        if self.problem.reg_covar:
-            return list(bounds)
-        return list(accumulate(bounds, lambda best, bound: best if best - _ROUNDING < bound < best else bound))
+        return list(bounds if self.problem.reg_covar else accumulate(bounds, _without_slight_fall))
 
     @cached_property
     def _settings(self) -> np.ndarray:

@@ -23,7 +23,8 @@ class Survey:
 
     @classmethod
     def of(cls, sample: Sample) -> "Survey":
-        columns, has_repeats = np.ascontiguousarray(sample.values.T), sample.has_counts and (sample.weights > 1).any()
+        has_repeats = sample.has_counts and bool((sample.weights > 1).any())
+        columns = np.ascontiguousarray(sample.values.T)
         scales = np.array([_measure(column, sample.weights, has_repeats) for column in columns]).T
         return cls(*scales[:-1], scales[-1] > 0)  # type: ignore[call-arg]
 
