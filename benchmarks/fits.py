@@ -4,17 +4,11 @@ import warnings
 
 import fastem
 
-from .workloads import Benchmark, Workload, cases
+from .workloads import FIT_SHAPES, Benchmark, Workload, cases
 
 
 class DefaultFit(Benchmark):
-    params = cases(
-        ("full", 4, 3, 300),
-        ("full", 2, 3, 500_000),
-        ("full", 8, 8, 200_000),
-        ("full", 32, 16, 100_000),
-        ("diag", 16, 32, 200_000),
-    )
+    params = (cases(*FIT_SHAPES),)
     param_names, repeat = ("shape",), 3
 
     def setup(self, shape):

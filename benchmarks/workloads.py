@@ -28,6 +28,13 @@ SHAPES = [
     ("tied", 16, 32, 400_000),
     ("spherical", 16, 32, 400_000),
 ]
+FIT_SHAPES = [
+    ("full", 4, 3, 300),
+    ("full", 2, 3, 500_000),
+    ("full", 8, 8, 200_000),
+    ("full", 32, 16, 100_000),
+    ("diag", 16, 32, 200_000),
+]
 FIRST_FIT = """
 import numpy as np
 from {module} import GaussianMixture

@@ -14,7 +14,7 @@ def snippets(name):
     return re.findall(r"^```python\n(.*?)^```", PAGES[name].read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("name", filter(snippets, PAGES))
+@pytest.mark.parametrize("name", list(filter(snippets, PAGES)))
 def test_snippets_run(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     namespace = {}

@@ -8,8 +8,7 @@ from sklearn import mixture
 
 import fastem
 
-from ..fits import DefaultFit
-from ..workloads import Workload
+from ..workloads import FIT_SHAPES, Workload
 from .timing import figure, header, row
 
 _SEEDS = range(3)
@@ -42,7 +41,7 @@ def _passes_saved(X, k, kind):
 
 def report(arguments):
     sets = [(Path(path).stem, np.load(path), int(k), kind) for path, k, kind in arguments.set]
-    sets += [("synthetic", Workload(kind, d, k, n).X, k, kind) for kind, d, k, n in DefaultFit.params]
+    sets += [("synthetic", Workload(kind, d, k, n).X, k, kind) for kind, d, k, n in FIT_SHAPES]
     header(
         "data",
         "rows",

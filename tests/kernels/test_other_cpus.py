@@ -16,6 +16,8 @@ TARGETS = {"avx2": ("haswell", f"{SSE},+avx,+avx2,+fma", 32), "128-bit": ("nehal
 # LLVM splits vectors that are too wide, so any CPU can run the code that AVX-512 would get.
 AS_IF_AVX512 = """
 import sys, pytest, numba.core.codegen as codegen
+from numba.core.registry import cpu_target
+cpu_target.target_context.codegen()  # Numba keeps the real features
 real = codegen.get_host_cpu_features
 codegen.get_host_cpu_features = lambda: "+avx512f"
 from fastem.kernels.simd import cpu
