@@ -25,14 +25,25 @@ from ..files import written_whole
 
 _KERNELS = Path(__file__).parent
 # Read at import: an upgrade under a running process must not file old code under the new key.
-_SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_KERNELS.rglob("*.py")))).hexdigest()
+_FILES = sorted(path for path in _KERNELS.rglob("*.py") if path.is_file())
+_SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in _FILES)).hexdigest()
+_SETTINGS = "OPT", "BOUNDSCHECK", "LOOP_VECTORIZE", "SLP_VECTORIZE", "DEBUGINFO_DEFAULT"
+
+unsaved: set[str] = set()  # the kernels that this process compiled, but could write nowhere
 
 
 @cache
 def _folders() -> list[Path]:
+    if not _FILES:  # a zipped or frozen install has no sources to tell its versions apart by
+        return []
     if numba.config.CACHE_DIR:
         return [Path(numba.config.CACHE_DIR) / "fastem"]
-    return [_KERNELS / "__pycache__", Path(user_cache_dir("fastem"))]
+    personal = Path(user_cache_dir("fastem"))  # without a home, this starts with a literal "~"
+    return [_KERNELS / "__pycache__"] + [personal] * personal.is_absolute()
+
+
+def _checksum(file_name: str, payload: bytes) -> bytes:
+    return hashlib.sha256(file_name.encode() + payload).digest()
 
 
 class KernelCache(NullCache):
@@ -43,24 +54,26 @@ class KernelCache(NullCache):
 
     def _file_name(self, signature: Any, codegen: Any) -> str:
         versions = sys.implementation.cache_tag, numba.__version__, llvmlite.__version__
-        settings = numba.config.OPT, numba.config.BOUNDSCHECK
+        settings = [getattr(numba.config, name, None) for name in _SETTINGS]
         key = repr((_SOURCES, str(signature), codegen.magic_tuple(), versions, settings))
         return f"{self.name}-{hashlib.sha256(key.encode()).hexdigest()[:24]}.kernel"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)  # all that loaded code needs; refreshing the whole context takes far longer
+        name = self._file_name(signature, context.codegen())
         for folder in _folders():
             with suppress(OSError):
-                content = (folder / self._file_name(signature, context.codegen())).read_bytes()
-                if hashlib.sha256(content[32:]).digest() == content[:32]:
+                content = (folder / name).read_bytes()
+                if _checksum(name, content[32:]) == content[:32]:
                     return CompileResult._rebuild(context, *pickle.loads(content[32:]))
         return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        payload = dumps(result._reduce())
+        name, payload = self._file_name(signature, result.codegen), dumps(result._reduce())
         for folder in _folders():
             with suppress(OSError):
                 os.makedirs(folder, exist_ok=True)
-                with written_whole(folder / self._file_name(signature, result.codegen)) as draft:
-                    draft.write_bytes(hashlib.sha256(payload).digest() + payload)
+                with written_whole(folder / name) as draft:
+                    draft.write_bytes(_checksum(name, payload) + payload)
                 return
+        unsaved.add(self.name)

@@ -1,14 +1,19 @@
-"""Decorators that compile a kernel on first use, for one fixed signature."""
+"""Decorators that compile a kernel on first use, for one fixed signature, and ways to call one safely."""
 
 import os
-from collections.abc import Callable
-from functools import cached_property
-from typing import Any
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, Generic, TypeVar
 
-from numba import njit, types
+from numba import config, njit, types
 from numba.core.compiler_lock import global_compiler_lock
 
 from .cache import KernelCache
+
+T = TypeVar("T")
+LONG_CALL_BYTES = 1 << 19  # work on smaller arrays is over before Ctrl-C is missed
 
 # No reference counting and no exceptions: kernels allocate nothing and cannot raise.
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
@@ -23,6 +28,48 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
+class lazy(Generic[T]):
+    """`cached_property` without the lock that it has in Python 3.11, which all instances share and a fork inherits."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self._compute, self._name, self.__doc__ = compute, compute.__name__, compute.__doc__
+
+    def __get__(self, instance: Any, owner: type | None = None) -> T:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        value = instance.__dict__[self._name] = self._compute(instance)
+        return value
+
+
+def _hears_signals() -> bool:
+    return threading.get_ident() == threading.main_thread().ident
+
+
+def interruptibly(function: Callable[..., T], *arguments: Any) -> T:
+    """Make a long call that releases the GIL. Ctrl-C ends the wait, and leaves the call to finish on its own."""
+    if not _hears_signals():
+        return function(*arguments)
+    results: list[T] = []
+    errors: list[BaseException] = []
+
+    def attempt() -> None:
+        try:
+            results.append(function(*arguments))
+        except BaseException as error:
+            errors.append(error)
+
+    thread = threading.Thread(target=attempt, name="fastem-worker", daemon=True)
+    try:
+        thread.start()
+    except RuntimeError:  # no more threads are to be had
+        return function(*arguments)
+    while thread.is_alive():
+        thread.join(0.1)  # a signal that another thread takes does not end a wait
+    if errors:
+        raise errors.pop()
+    return results[0]
+
+
 def helper(function: Callable[..., Any]) -> Any:
     """A piece of a kernel, inlined into its callers."""
     return njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **_OPTIONS)(function)
@@ -34,6 +81,8 @@ def subroutine(function: Callable[..., Any]) -> Any:
 
 
 def _compile(function: Callable[..., Any], arguments: tuple[Any, ...], **options: Any) -> Any:
+    if config.DISABLE_JIT:
+        raise RuntimeError("fastem's kernels exist only as machine code. Unset NUMBA_DISABLE_JIT.")
     dispatcher = njit(**{**_OPTIONS, **options})(function)
     dispatcher._cache = KernelCache(function.__name__)
     dispatcher.compile(arguments)
@@ -41,6 +90,7 @@ def _compile(function: Callable[..., Any], arguments: tuple[Any, ...], **options
     return dispatcher
 
 
+@global_compiler_lock
 def compile_to_address(function: Callable[..., Any], record: Any) -> tuple[int, Any]:
     """The C address of `function(record)`, and the object that keeps its code alive."""
     (result,) = _compile(function, (record,), no_cpython_wrapper=True).overloads.values()
@@ -52,10 +102,37 @@ class Routine:
 
     def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any]) -> None:
         self.function, self.arguments, self.options = function, arguments, options
+        ROUTINES.append(self)
 
-    @cached_property
-    def run(self) -> Any:
+    @lazy
+    def _compiled(self) -> Any:
         return _compile(self.function, self.arguments, nogil=True, no_cfunc_wrapper=True, **self.options)
+
+    @lazy
+    def run(self) -> Any:
+        return self._compiled
+
+
+ROUTINES: list[Routine] = []
+
+
+def _run_watchfully(routine: Routine, *arguments: Any) -> Any:
+    if sum(getattr(argument, "nbytes", 0) for argument in arguments) < LONG_CALL_BYTES:
+        return routine._compiled(*arguments)
+    return interruptibly(routine._compiled, *arguments)
+
+
+@contextmanager
+def interruptible_routines() -> Iterator[None]:
+    """Let Ctrl-C through routines on large arrays. Outside the block, calls do not pay for the test."""
+    watched = [each for each in ROUTINES if _hears_signals() and not isinstance(vars(each).get("run"), partial)]
+    try:
+        for each in watched:
+            vars(each)["run"] = partial(_run_watchfully, each)
+        yield
+    finally:
+        for each in watched:
+            vars(each).pop("run", None)
 
 
 def routine(*arguments: Any, **options: Any) -> Callable[[Callable[..., Any]], Routine]:

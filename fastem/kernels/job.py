@@ -5,12 +5,14 @@ import numpy as np
 from . import threads
 from .plan import Plan
 from .rows import Rows, address
-from .tile import FIELDS, NEXT_WORKER, REFUSED_ROW, STAGES
+from .tile import FIELDS, N_FIELDS, NEXT_TASK, NEXT_WORKER, REFUSED_ROW, STAGES
 
 _AT = {name: index for index, name in enumerate(FIELDS)}
 _FIRST_ROW, _LAST_ROW, _COLUMNS = _AT["first_row"], _AT["last_row"], _AT["columns"]
 _MOST_STAGES = 12
 _LAUNCH_NANOSECONDS = 1e8  # Ctrl-C is seen between launches
+_LONG_NANOSECONDS = 2e8  # and during a launch that may take longer than this
+_NO_MORE_TASKS = 1 << 62
 _THREAD_NANOSECONDS = 6e4  # less work than this does not repay a thread
 _PARTIALS_BYTES = 32 << 20
 
@@ -25,13 +27,16 @@ def aligned_zeros(shape: tuple[int, ...], dtype: type) -> np.ndarray:
 
 class Job:
     def __init__(self, plan: Plan, panels: np.ndarray, totals: np.ndarray) -> None:
-        self.plan, self._n_models = plan, len(panels)
+        self.plan, self._n_models, self._panels, self._totals = plan, len(panels), panels, totals
         self._memory = np.zeros(STAGES + _MOST_STAGES, np.int64)
         self._words, self._address = self._memory.data, address(self._memory)
         self._buffers = {"scratch": np.empty(0, np.uint8), "partials": np.empty(0, np.uint8)}
         self._input: object = None
         self._block_bytes = 8 * plan.fields["sums_size"] * self._n_models
         self._block_nanoseconds = plan.block_rows * plan.row_nanoseconds * self._n_models
+        # The plan's costs are those of complete rows, but a row with gaps may have a matrix to factor.
+        slowdown = 10 + plan.shape.covariance_shape[2] if plan.has_gaps else 1
+        self._long_rows = _LONG_NANOSECONDS / (plan.row_nanoseconds * self._n_models * slowdown)
         self.set(**plan.fields, n_models=self._n_models, panels=address(panels), totals=address(totals))
 
     def set(self, **fields: int) -> None:
@@ -47,8 +52,11 @@ class Job:
             self._buffers[name] = aligned_zeros((n_bytes,), np.uint8)
             self._words[_AT[name]] = address(self._buffers[name])
 
-    def run(self, rows: Rows, first: int, thread_limit: int | None) -> tuple[int, int]:
-        """Take the rows from `first` on. Returns how far the totals got, and the start of a refused tile or -1."""
+    def run(self, rows: Rows, first: int, thread_limit: int | None, borrowed: object) -> tuple[int, int]:
+        """Take the rows from `first` on. Returns how far the totals got, and the start of a refused tile or -1.
+
+        `borrowed` holds the arrays whose addresses were `set`.
+        """
         plan, words, n_rows = self.plan, self._words, rows.n_rows
         kind = rows.row_major, rows.weights is not None
         if kind != self._input:
@@ -71,8 +79,28 @@ class Job:
             last = min(first + n_blocks * plan.block_rows, n_rows)
             words[_FIRST_ROW], words[_LAST_ROW], words[REFUSED_ROW] = first, last, -1
             words[NEXT_WORKER] = words[NEXT_WORKER + 1] = words[NEXT_WORKER + 2] = 0
-            threads.launch(self._address, n_threads)
+            is_long = last - first > self._long_rows * n_threads
+            try:
+                threads.launch(self._address, n_threads, thread_limit, is_long, (self, rows, borrowed))
+            except BaseException:
+                words[NEXT_TASK] = _NO_MORE_TASKS
+                raise
             if words[REFUSED_ROW] >= 0:
-                break
+                return self._keep_up_to_refusal(first)
             first = last
-        return first, words[REFUSED_ROW] if first < n_rows else -1
+        return first, -1
+
+    def _keep_up_to_refusal(self, first: int) -> tuple[int, int]:
+        """Add up the blocks before the earliest refusal, so that where code changes does not depend on threads."""
+        n_workers, size = self._words[NEXT_WORKER], self.plan.fields["scratch_bytes"]
+        tiles = self._buffers["scratch"][: n_workers * size].view(np.int64).reshape(n_workers, -1)[:, :N_FIELDS]
+        n_blocks, _, refused = min(
+            ((tile[_AT["start"]] - first) // self.plan.block_rows, tile[_AT["model"]], tile[_AT["start"]])
+            for tile in tiles.tolist()
+            if tile[_AT["refused"]]
+        )
+        partials = self._buffers["partials"][: n_blocks * self._block_bytes].view(np.float64)
+        with np.errstate(all="ignore"):
+            for block in partials.reshape(n_blocks, *self._totals.shape):
+                self._totals += block
+        return first + n_blocks * self.plan.block_rows, refused

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .compiler import LONG_CALL_BYTES, interruptibly
 from .finishing import finish
 from .job import Job, aligned_zeros
 from .panels import conditionals, prepare
@@ -59,10 +60,14 @@ class _Lanes:
             plan = plan_for(self.shape, self.task, self.lane_bytes, has_gaps)
             job = self.jobs[has_gaps] = Job(plan, self.panels, self.totals)
         if has_gaps and self.conditionals is None:
-            with np.errstate(all="ignore"):
-                self.conditionals = conditionals(self.shape, models, self.exact)
+            is_long = models.nbytes >= LONG_CALL_BYTES
+            self.conditionals = interruptibly(self._conditionals, models) if is_long else self._conditionals(models)
             job.set(conditionals=address(self.conditionals), conditionals_size=self.conditionals.shape[1])
         return job
+
+    def _conditionals(self, models: np.ndarray) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            return conditionals(self.shape, models, self.exact)
 
 
 class Pass:
@@ -120,7 +125,8 @@ class Pass:
 
     def add(self, rows: Rows, side: np.ndarray | None = None) -> None:
         """`side` is C-ordered and aligned with the rows: the task's output, or its given assignment."""
-        assert rows.n_features == self.shape.n_features
+        if rows.n_features != self.shape.n_features:  # another thread may have refitted the model since X was checked
+            raise ValueError(f"X has {rows.n_features} features, but the model has {self.shape.n_features}.")
         done, has_gaps, clamps = 0, self.saw_gaps, False
         while done < rows.n_rows:
             lanes = self._lanes_for(4 if rows.is_float32 and self._may_be_single else 8)
@@ -129,7 +135,7 @@ class Pass:
                 job.set(side=address(side), side_rows=rows.n_rows)
             if has_gaps:
                 job.set(clamps=clamps)
-            done, refused = job.run(rows, done, self._policy.n_threads)
+            done, refused = job.run(rows, done, self._policy.n_threads, (side, lanes))
             if refused < 0:
                 return
             tile = rows[refused : refused + job.plan.tile_rows].matrix()

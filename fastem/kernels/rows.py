@@ -1,10 +1,10 @@
 """Rows in memory, as kernels see them: an address, a stride and a storage type for each column."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
+from .compiler import lazy
 from .simd.values import STORAGE_TYPES
 
 _CODES = {dtype: code for code, dtype in enumerate(STORAGE_TYPES)}
@@ -58,7 +58,7 @@ class Rows:
             return np.array(self.values, np.float64, order="C")
         return np.stack(self.values, axis=1, dtype=np.float64)
 
-    @cached_property
+    @lazy
     def columns(self) -> tuple[int, np.ndarray]:
         """The table that packing reads, after its address."""
         if isinstance(self.values, np.ndarray):
@@ -69,7 +69,7 @@ class Rows:
         table = np.array([*words, 0 if self.weights is None else address(self.weights)], np.int64)
         return address(table), table
 
-    @cached_property
+    @lazy
     def row_major(self) -> tuple[int, bool]:
         """The item size if each row is contiguous floats, or else zero; and whether the rows are adjacent."""
         values = self.values

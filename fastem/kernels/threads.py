@@ -1,4 +1,4 @@
-"""The one place that starts threads.
+"""The one place that runs a job on several threads.
 
 Numba's pool is fastest, but not always safe: GNU OpenMP kills a forked child that enters it, and
 `workqueue` aborts when two threads do. Wherever that could happen, plain threads run the same worker.
@@ -7,20 +7,34 @@ Numba's pool is fastest, but not always safe: GNU OpenMP kills a forked child th
 import ctypes
 import multiprocessing
 import os
+import sys
 import threading
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from functools import cache
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import numba
 from numba.np.ufunc import parallel as numba_pool
 
-from .compiler import INTEGER, routine
+from .compiler import INTEGER, interruptibly, routine
 from .simd.values import call
 from .worker import work
 
-_IMPORTED_IN = os.getpid()
-# A pool that is older than this import may have been inherited through a fork.
-_POOL_IS_OLDER = numba_pool._is_initialized
+_FORKED_WITHOUT_EXEC = 0x40  # one of Linux's process flags
+
+
+def _may_have_inherited_a_pool() -> bool:
+    """Any library may have started OpenMP's threads in a parent."""
+    with suppress(OSError, ValueError, IndexError):
+        if int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[6]) & _FORKED_WITHOUT_EXEC:
+            return True
+    return bool(numba_pool._is_initialized)
+
+
+_POOL_OWNER = None if _may_have_inherited_a_pool() else os.getpid()
 
 
 @routine(INTEGER, INTEGER, INTEGER, parallel=True, _nrt=True)
@@ -36,47 +50,70 @@ def _worker() -> tuple[int, Any]:
 
 
 def available_threads(limit: int | None) -> int:
-    """`limit`, within what Numba's settings allow. Asking does not start Numba's pool."""
-    allowed = numba.get_num_threads() if numba_pool._is_initialized else numba.config.NUMBA_NUM_THREADS
+    """`limit`, within what Numba's settings allow."""
+    # `numba.get_num_threads` would start the pool, and takes a lock that forked processes share.
+    allowed = numba_pool._get_num_threads() if numba_pool._is_initialized else numba.config.NUMBA_NUM_THREADS
     return allowed if limit is None else min(limit, allowed)
 
 
+def _start_pool() -> None:
+    """Starting it pins the multiprocessing start method and resets OpenMP's thread count, so put both back."""
+    with ExitStack() as restore:
+        restore.callback(multiprocessing.set_start_method, multiprocessing.get_start_method(allow_none=True), True)
+        with suppress(ImportError, OSError, AttributeError):
+            if numba.config.THREADING_LAYER not in ("workqueue", "tbb"):
+                openmp = ctypes.CDLL(import_module("numba.np.ufunc.omppool").__file__)
+                restore.callback(openmp.omp_set_num_threads, openmp.omp_get_max_threads())
+        numba_pool._launch_threads()
+
+
 def _pool_is_safe() -> bool:
-    if _POOL_IS_OLDER or os.getpid() != _IMPORTED_IN or multiprocessing.parent_process() is not None:
+    if os.getpid() != _POOL_OWNER or multiprocessing.parent_process() is not None:
         return False
-    if threading.current_thread() is not threading.main_thread():
+    if threading.get_ident() != threading.main_thread().ident:
         return False
     if not numba_pool._is_initialized:
-        start_method = multiprocessing.get_start_method(allow_none=True)
-        numba_pool._launch_threads()
-        multiprocessing.set_start_method(start_method, force=True)  # starting the pool pins it
-    return numba.threading_layer() != "workqueue" or threading.active_count() == 1
+        _start_pool()
+    # `threading` does not count the threads that others started.
+    return numba.threading_layer() != "workqueue" or len(sys._current_frames()) == 1
 
 
 def precompile() -> None:
     _worker()
-    if _pool_is_safe():
-        _run_in_pool.run  # noqa: B018
+    if not numba_pool._is_initialized:
+        _start_pool()  # compiling its driver would, less carefully
+    _run_in_pool.run  # noqa: B018
 
 
-def launch(job: int, n_threads: int) -> None:
-    """Run the job at this address to its end, without the GIL."""
+def launch(job: int, n_threads: int, limit: int | None, is_long: bool, memory: object) -> None:
+    """Run the job at this address to its end, without the GIL.
+
+    Ctrl-C can leave workers running, so each holds on to `memory`: all that the job points at.
+    """
     address, run = _worker()
-    if n_threads == 1:
+    if is_long:
+        interruptibly(_run_in_plain_threads, run, job, n_threads, memory)
+    elif n_threads == 1:
         run(job)
-    elif _pool_is_safe():
+    elif not _pool_is_safe():
+        _run_in_plain_threads(run, job, n_threads, memory)
+    elif limit is None or limit >= (allowed := available_threads(None)):
         _run_in_pool.run(address, job, n_threads)
-    else:
-        _run_in_plain_threads(run, job, n_threads)
+    else:  # the rest of the pool would wake and spin
+        try:
+            numba_pool._set_num_threads(limit)
+            _run_in_pool.run(address, job, n_threads)
+        finally:
+            numba_pool._set_num_threads(allowed)
 
 
-def _run_in_plain_threads(run: Any, job: int, n_threads: int) -> None:
-    helpers = [threading.Thread(target=run, args=(job,), name="fastem-worker") for _ in range(n_threads - 1)]
-    try:
-        for helper in helpers:
+def _run_in_plain_threads(run: Callable[[int], None], job: int, n_threads: int, memory: object) -> None:
+    helpers = []
+    with suppress(RuntimeError):  # no more threads are to be had, and fewer do the same work
+        for _ in range(n_threads - 1):
+            helper = threading.Thread(target=lambda _: run(job), args=(memory,), name="fastem-worker", daemon=True)
             helper.start()
-        run(job)
-    finally:  # even after Ctrl-C: the job's memory must outlive its workers
-        for helper in helpers:
-            if helper.ident is not None:
-                helper.join()
+            helpers.append(helper)
+    run(job)
+    for helper in helpers:
+        helper.join()
