@@ -1,5 +1,6 @@
 """Checks of the settings and parameters that users give."""
 
+import math
 from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any
@@ -19,9 +20,16 @@ def integer(name: str, value: Any, least: int) -> int:
     return int(value)
 
 
+def _is_finite(value: Any) -> bool:
+    try:
+        return math.isfinite(value)
+    except OverflowError:  # an integer beyond the floats
+        return False
+
+
 def number(name: str, value: Any, above: float | None = None) -> float:
     """Finite, and greater than `above`, or else not negative."""
-    is_real = isinstance(value, Real) and not isinstance(value, bool) and np.isfinite(float(value))
+    is_real = isinstance(value, Real) and not isinstance(value, bool) and _is_finite(value)
     if not is_real or (value < 0 if above is None else value <= above):
         raise ValueError(
             f"{name} must be a finite number {'of at least 0' if above is None else f'above {above:g}'}, not {value!r}."

@@ -1,16 +1,34 @@
-"""Refusing work that cannot fit in memory, before any of it is allocated."""
+"""Refusing work that cannot fit in memory, before any of it is allocated, and keeping huge work interruptible."""
 
 import os
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 
+from ..kernels.compiler import interruptible_routines
 from ..kernels.plan import Task, panel_size, plan_for, sums_size
 from ..kernels.quasi_newton import state_size
 from ..kernels.shape import Shape
 
 _ALWAYS_FITS = 64 << 20
-_CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
+_SAMPLE_COPIES = 7  # one for each metric that starts are made in, and their temporaries
+_BRIEF_OPERATIONS = 4e6  # for one model, in a routine that may take a hundred at once
+_CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+
+
+def _cgroup_limit_files() -> Iterator[Path]:
+    """A container's limit is at the root. A scheduler's is on the process's own group, or one above it."""
+    groups = {Path()}
+    with suppress(OSError, ValueError):
+        for line in _OWN_CGROUPS.read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            if not controllers or "memory" in controllers.split(","):
+                own = Path(path.lstrip("/"))
+                groups |= {own, *own.parents}
+    for group in groups:
+        yield _CGROUPS / group / "memory.max"
+        yield _CGROUPS / "memory" / group / "memory.limit_in_bytes"
 
 
 def memory_limit() -> float:
@@ -21,9 +39,9 @@ def memory_limit() -> float:
 
     page = os.sysconf("SC_PAGE_SIZE")
     limits = [page * os.sysconf("SC_PHYS_PAGES")]
-    for path in _CONTAINER_LIMITS:
+    for path in _cgroup_limit_files():
         with suppress(OSError, ValueError):
-            limits.append(int(Path(path).read_text()))
+            limits.append(int(path.read_text()))
     for kind, field in (resource.RLIMIT_AS, 0), (resource.RLIMIT_DATA, 5):
         if (cap := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
             with suppress(OSError):
@@ -39,6 +57,12 @@ def require_memory(n_bytes: float, what: str, way_out: str) -> None:
         )
 
 
+def heeding_interrupts(shape: Shape) -> AbstractContextManager[None]:
+    """The context to fit in. Factoring costs a row of the covariance for each value, and seeding 40 K rows."""
+    operations = shape.n_values * max(shape.covariance_shape[2], 40 * shape.n_components)
+    return interruptible_routines() if operations > _BRIEF_OPERATIONS else nullcontext()
+
+
 def _run_bytes(shape: Shape) -> int:
     """What one run holds: its parameters and their copies, its sums, and its curvature."""
     n_doubles = (
@@ -47,7 +71,8 @@ def _run_bytes(shape: Shape) -> int:
     return 8 * (n_doubles + 3 * state_size(shape))
 
 
-def require_memory_to_fit(shape: Shape, n_rows: int | None) -> None:
+def require_memory_to_fit(shape: Shape, n_rows: int | None, search_rows: int = 0) -> None:
+    """`search_rows` is the size of the sample that a search for a start would work on, if there is to be one."""
     k, d = shape.n_components, shape.n_features
     way_out = "Use fewer components or columns" + (', or covariance_type="diag".' if shape.is_matrix else ".")
     if n_rows is not None and n_rows < d:
@@ -55,4 +80,8 @@ def require_memory_to_fit(shape: Shape, n_rows: int | None) -> None:
     n_bytes = 200.0 * shape.n_values  # in floats first: a shape can overflow the kernels' integers
     if n_bytes < 1e15:
         n_bytes = _run_bytes(shape) + 2 * plan_for(shape, Task.MOMENTS, 8, False).fields["scratch_bytes"]
+    if search_rows:
+        n_runs = 1 if k == 1 else 3 if shape.is_matrix else 4  # its fewest, less those that have ended
+        n_bytes = n_runs * n_bytes + _SAMPLE_COPIES * 8.0 * d * min(search_rows, n_rows or 0)
+        way_out += " A fit with n_init=1 needs less."
     require_memory(n_bytes, f"Fitting {k:,} components to {d:,} columns", way_out)

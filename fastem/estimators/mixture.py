@@ -24,7 +24,7 @@ from ..sources.opening import open_source
 from ..sources.source import InMemory, Source
 from . import checks, storage
 from .fitted import Fitted, attribute
-from .limits import require_memory, require_memory_to_fit
+from .limits import heeding_interrupts, require_memory, require_memory_to_fit
 from .progress import progress
 from .protocol import Estimator
 from .summary import Summary, summarise
@@ -83,14 +83,15 @@ class Mixture(Estimator, ABC):
         """
         is_warm = checks.flag("warm_start", self.warm_start) and self._state is not None
         source = self._open(X, sample_weight, columns) if is_warm else open_source(X, sample_weight, columns)
-        self._state, cause = self._fit(source, init_responsibilities, callback, self._state if is_warm else None)
+        state, cause = self._fit(source, init_responsibilities, callback, self._state if is_warm else None)
         if cause:
             warn(f"The fit is degenerate: {cause}. `degenerate_` marks the components.", DegenerateWarning)
-        if self._state.bounds and not self._state.converged:
+        if state.bounds and not state.converged:
             warn(
                 f"The fit did not converge in max_iter={self.max_iter} passes. Raise max_iter or tol.",
                 ConvergenceWarning,
             )
+        self._state = state  # last, since a warning may have been made an error
         return self
 
     def _problem(self, source: Source, provisional: bool = False) -> Problem:
@@ -138,10 +139,13 @@ class Mixture(Estimator, ABC):
         # Underflow is routine in a fit, whatever the user has asked NumPy to do about it.
         with np.errstate(all="ignore"), progress(source, verbose, interval) as on_pass:
             problem = self._problem(source, provisional)
-            recipe = self._recipe(problem.shape, assignment, earlier)
-            steps = self._steps(problem)
-            report = None if callback is None else lambda outcome: callback(self._with(self._kept(outcome, steps)))
-            outcome = Fit(steps, recipe).run(on_pass, report)
+            with heeding_interrupts(problem.shape):
+                recipe = self._recipe(problem.shape, assignment, earlier)
+                if recipe.n_init is None and not recipe.given.fixes_order:
+                    require_memory_to_fit(problem.shape, source.n_rows, problem.small_size)
+                steps = self._steps(problem)
+                report = None if callback is None else lambda outcome: callback(self._with(self._kept(outcome, steps)))
+                outcome = Fit(steps, recipe).run(on_pass, report)
             if not np.isfinite(outcome.parameters.table).all():
                 raise ValueError("The fit overflowed: X or sample_weight holds values too large to square and add.")
             return self._kept(outcome, steps), outcome.cause
