@@ -1,0 +1,93 @@
+"""Fitting and predicting from many Python threads."""
+
+import threading
+
+import pytest
+
+from fastem.kernels import threads
+
+from . import workload
+from .processes import both_layers, run
+
+
+@both_layers
+def test_many_threads_get_the_same_results(tmp_path, layer, expected):
+    code = """
+        from concurrent.futures import ThreadPoolExecutor
+        from workload import X, digest, fitted, outcome
+
+        with ThreadPoolExecutor(6) as pool:
+            others = [pool.submit(outcome) for _ in range(8)]
+            print(*{outcome(), *(other.result() for other in others)})
+            shared = fitted()
+            use = lambda n: digest(shared.predict_proba(X[:n]), shared.score_samples(X[:n]), shared.predict(X[:n]))
+            sizes = [1, 77, 5000, 60_000] * 10
+            others, own = pool.map(use, sizes), [use(n) for n in sizes]
+            assert list(others) == own == [use(n) for n in sizes]
+    """
+    assert run(tmp_path, code, layer) == expected
+
+
+@both_layers
+def test_beside_parallel_code_in_a_thread_that_threading_does_not_know(tmp_path, layer, expected):
+    code = """
+        import _thread
+        from workload import other_parallel_code, outcome
+
+        outcome()
+        total, going, ended = other_parallel_code(), [True], _thread.allocate_lock()
+        total(10)
+
+        def churn():
+            while going:
+                total(100_000)
+            ended.release()
+
+        ended.acquire()
+        _thread.start_new_thread(churn, ())
+        print(*{outcome() for _ in range(3)})
+        going.clear()
+        ended.acquire()
+    """
+    assert run(tmp_path, code, layer) == expected
+
+
+@both_layers
+def test_a_launch_releases_the_gil(tmp_path, layer):
+    code = """
+        import sys, threading, time
+        from fastem.kernels import threads
+        from workload import X, fitted
+
+        model, launch, ticks, overlaps = fitted(n_threads=1), threads.launch, [], []
+        sys.setswitchinterval(1000)  # the other thread now runs only if the GIL is given up
+
+        def tick():
+            while True:
+                ticks.append(time.sleep(1e-4))
+
+        def watched(*arguments):
+            before = len(ticks)
+            launch(*arguments)
+            overlaps.append(len(ticks) > before)
+
+        threads.launch = watched
+        threading.Thread(target=tick, daemon=True).start()
+        while not any(overlaps) and len(overlaps) < 2000:
+            model.score(X)
+        print(any(overlaps))
+    """
+    assert run(tmp_path, code, layer) == "True"
+
+
+@pytest.mark.parametrize("is_long", [False, True])
+def test_a_process_that_may_start_no_more_threads_still_fits(monkeypatch, expected, is_long):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    launch = threads.launch
+    monkeypatch.setattr(threads, "launch", lambda job, n, limit, _, memory: launch(job, n, limit, is_long, memory))
+    monkeypatch.setattr(threads, "available_threads", lambda limit: 3)
+    monkeypatch.setattr(threads, "_pool_is_safe", lambda: False)
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    assert workload.outcome() == expected
