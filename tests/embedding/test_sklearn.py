@@ -75,6 +75,8 @@ def test_routing_of_sample_weight(Model, in_pipeline):
     with sklearn.config_context(enable_metadata_routing=True):
         model = Model(3, random_state=0).set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
         model = pickle.loads(pickle.dumps(make_pipeline(model) if in_pipeline else model))
+        if in_pipeline and hasattr(model, "set_score_request"):  # some versions' pipelines must ask for themselves
+            model.set_score_request(sample_weight=True)
         scores = cross_validate(model, X, cv=3, params={"sample_weight": WEIGHTS}, error_score="raise")["test_score"]
     assert scores.tolist() == by_hand
 
