@@ -12,10 +12,11 @@ def progress(source: Source, verbose: int, interval: int) -> Iterator[Callable[[
     if not verbose:
         yield None
         return
-    from tqdm import tqdm
+    from tqdm.std import TqdmDefaultWriteLock, tqdm
 
     class Bar(tqdm):
         monitor_interval = 0  # its thread would outlive the fit
+        _lock = TqdmDefaultWriteLock.th_lock  # a lock between processes would pin multiprocessing's start method
 
     bounds: list[float] = []
 

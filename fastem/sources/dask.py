@@ -10,21 +10,25 @@ import numpy as np
 
 from .opening import open_local
 from .outputs import open_output
-from .source import Fold, RowFunction, Source, T
+from .source import Fold, NoRows, RowFunction, Source, T, changed_rows, located
 from .tables import Table, Wanted
 
 _FAN_IN = 16
 
 
-def _fold_partition(fold: Fold[T], wanted: Wanted, values: Any, weights: Any, first_row: int) -> T:
+def _fold_partition(fold: Fold[T], wanted: Wanted, values: Any, weights: Any, first_row: int, n_rows: int) -> T:
+    if len(values) != n_rows:
+        raise changed_rows(n_rows, len(values), f"in the partition that starts at row {first_row}")
     with np.errstate(all="ignore"):
         return open_local(values, wanted, weights, first_row).reduce(fold)
 
 
-def _map_partition(function: RowFunction, wanted: Wanted, values: Any) -> np.ndarray:
+def _map_partition(function: RowFunction, wanted: Wanted, values: Any, first_row: float, number: int) -> np.ndarray:
+    """Where `first_row` is NaN, because nothing has been counted, errors count rows within the partition."""
     if not len(values):
         return np.empty((0, *function.row_shape), function.dtype)
-    return open_local(values, wanted, None).map(function)
+    with located(f"partition {number}" if np.isnan(first_row) else ""):
+        return open_local(values, wanted, None, int(np.nan_to_num(first_row))).map(function)
 
 
 def _merge_all(merge: Callable[[T, T], T], *results: T) -> T:
@@ -32,6 +36,8 @@ def _merge_all(merge: Callable[[T, T], T], *results: T) -> T:
 
 
 class DaskSource(Source):
+    is_sequential = False
+
     def __init__(self, collection: Any, wanted: Wanted, weights: Any) -> None:
         self._is_array = isinstance(collection, dask.array.Array)
         if self._is_array and collection.ndim == 2 and collection.numblocks[1] > 1:
@@ -41,22 +47,22 @@ class DaskSource(Source):
             needed = {*self.names, wanted.weight}
             collection = collection[[label for label in collection.columns if str(label) in needed]]
         self.n_features = len(self.names) if self.names else 1 if collection.ndim == 1 else collection.shape[1]
-        self._collection, self._wanted, self._weights = collection, wanted, weights
+        self._wanted, self._weights = wanted, weights
         self._partitions = list(np.ravel(collection.to_delayed())) if self._is_array else collection.to_delayed()
         self._known_lengths = collection.chunks[0] if self._is_array else (np.nan,) * len(self._partitions)
 
     @cached_property
-    def _inputs(self) -> list[tuple[Any, Any, int]]:
-        """The rows, weights and first row of each partition that has any rows."""
+    def _inputs(self) -> list[tuple[Any, Any, int, int]]:
+        """The rows, weights, first row and length of each partition that has any rows."""
         lengths: Any = self._known_lengths
         if np.isnan(lengths).any():
             lengths = dask.compute(*map(dask.delayed(len), self._partitions))
         self.n_rows = int(sum(lengths))
         if not self.n_rows:
-            raise ValueError("X has no rows.")
+            raise NoRows
         starts = np.cumsum([0, *lengths]).tolist()
-        inputs = zip(self._partitions, self._weight_partitions(tuple(lengths)), starts, strict=False)
-        return [item for item, length in zip(inputs, lengths, strict=True) if length]
+        inputs = zip(self._partitions, self._weight_partitions(tuple(lengths)), starts, lengths, strict=False)
+        return [item for item in inputs if item[-1]]
 
     def _weight_partitions(self, lengths: tuple[int, ...]) -> list[Any]:
         weights = self._weights
@@ -86,7 +92,8 @@ class DaskSource(Source):
     def map(self, function: RowFunction, out: Any = None) -> Any:
         """A lazy Dask array, unless `out` asks for the results now."""
         map_one = dask.delayed(partial(_map_partition, function, self._wanted), name="fastem-map", pure=False)
-        blocks = [map_one(partition) for partition in self._partitions]
+        starts = np.cumsum([0, *self._known_lengths]).tolist()
+        blocks = [map_one(partition, starts[number], number) for number, partition in enumerate(self._partitions)]
         if out is None:
             shapes = [(length, *function.row_shape) for length in self._known_lengths]
             arrays = [

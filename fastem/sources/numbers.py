@@ -8,15 +8,21 @@ import numpy as np
 from ..kernels.rows import is_readable
 
 
+def is_sparse(values: Any) -> bool:
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and sparse.issparse(values)
+
+
 def as_array(values: Any, what: str) -> np.ndarray:
     """`values` as an array, with masks kept and nothing converted yet."""
     if isinstance(values, np.ndarray):
         return values if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
-    sparse = sys.modules.get("scipy.sparse")
-    if sparse is not None and sparse.issparse(values):
+    if is_sparse(values):
         raise TypeError(f"{what} is sparse, but a Gaussian mixture needs dense rows. Pass `X.toarray()`.")
+    # NumPy would drop the masks of a list of masked rows.
+    is_masked = isinstance(values, list | tuple) and values and isinstance(values[0], np.ma.MaskedArray)
     try:
-        array = np.asarray(values)
+        array = np.ma.stack(values) if is_masked else np.asarray(values)
     except ValueError as error:
         raise ValueError(f"{what} is not rectangular: {error}") from None
     # NumPy turns a whole list into text for one word, which would hide where the word is.
@@ -43,15 +49,20 @@ def as_numbers(array: np.ndarray, what: str, first_row: int = 0) -> np.ndarray:
 
 def _from_objects(array: np.ndarray, what: str, first_row: int) -> np.ndarray:
     null = getattr(sys.modules.get("pandas"), "NA", None)
+    if set(map(type, array.flat)) <= {float, bool, type(None)}:
+        return array.astype(np.float64)
     numbers = np.empty(array.shape)
     for index, value in np.ndenumerate(array):
         try:
             if isinstance(value, str | bytes):
                 raise ValueError(f"it is the text {value!r}")
+            if isinstance(value, complex | np.complexfloating | np.datetime64 | np.timedelta64):
+                raise ValueError(f"it is {value!r}")
             numbers[index] = np.nan if value is None or value is null else float(value)
-        except (TypeError, ValueError) as error:
+        except (TypeError, ValueError, OverflowError) as error:
             place = f"row {first_row + index[0]}" + (f", column {index[1]}" if array.ndim == 2 else "")
-            raise type(error)(f"{what} does not hold a number at {place}: {error}.") from None
+            kind = TypeError if isinstance(error, TypeError) else ValueError
+            raise kind(f"{what} does not hold a number at {place}: {error}.") from None
     return numbers
 
 

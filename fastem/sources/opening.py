@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from ..kernels.rows import Rows, is_readable
-from .numbers import as_array, as_weights
+from .numbers import as_array, as_weights, is_sparse
 from .readers import file_reader, function_reader, sliceable_reader, table_reader
-from .source import CHUNK_BYTES, InMemory, Source
+from .source import CHUNK_BYTES, InMemory, NoRows, Source
 from .stream import Reader, Stream
 from .tables import Table, Wanted
 
@@ -23,6 +23,8 @@ def open_source(
 ) -> Source:
     """A named table gives up `columns`, or else the `fitted` names, or else all that it has."""
     if columns is not None:
+        if isinstance(columns, set | frozenset):
+            raise TypeError("columns is a set, whose order changes from run to run. Pass a list.")
         fitted = (columns,) if isinstance(columns, str) else tuple(map(str, columns))
         if not fitted or len(set(fitted)) < len(fitted):
             raise ValueError(f"columns must name at least one column, each once, but is {columns!r}.")
@@ -46,7 +48,7 @@ def open_local(X: Any, wanted: Wanted, weights: Any, first_row: int = 0) -> Sour
         return Stream(reader, wanted, weights, first_row)
     table = Table(X)
     if not len(table):
-        raise ValueError("X has no rows.")
+        raise NoRows
     if not _needs_no_copy(table.data, weights) and len(table) * np.prod(table.data.shape[1:]) > _CONVERTED_WHOLE:
         return Stream(table_reader(table), wanted, weights, first_row)
     rows = table.rows(wanted, first_row)
@@ -78,8 +80,10 @@ def _is_path(item: Any) -> bool:
 
 
 def _is_sliceable(X: Any) -> bool:
-    """Stored arrays say how they are chunked, even if it is not at all."""
-    return hasattr(X, "chunks") and isinstance(getattr(X, "dtype", None), np.dtype) and len(X.shape) in (1, 2)
+    """Stored arrays say how they are chunked, even if it is not at all, or else cannot be converted whole."""
+    if not (isinstance(getattr(X, "dtype", None), np.dtype) and hasattr(X, "shape") and hasattr(X, "__getitem__")):
+        return False
+    return hasattr(X, "chunks") or not (hasattr(X, "__array__") or is_sparse(X))
 
 
 def _is_dask(X: Any) -> bool:

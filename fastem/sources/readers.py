@@ -1,13 +1,15 @@
 """Readers for tables in memory, sliceable arrays, files and the user's own functions."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
 
-from .source import CHUNK_BYTES, chunk_rows
+from .source import CHUNK_BYTES, chunk_rows, located
 from .stream import Piece, Reader
 from .tables import Table, Wanted, index_columns
 
@@ -27,6 +29,8 @@ def table_reader(table: Table) -> Reader:
 
 def sliceable_reader(array: Any) -> Reader:
     """HDF5, Zarr and the like, read in whole stored chunks."""
+    if len(array.shape) not in (1, 2):
+        raise ValueError(f"X must be a 1-D or 2-D array, but it has shape {array.shape}.")
     n_rows, stored = array.shape[0], (getattr(array, "chunks", None) or (1,))[0]
     stored = stored if isinstance(stored, int) else 1
     step = max(chunk_rows(int(np.prod(array.shape[1:]))) // stored, 1) * stored
@@ -44,25 +48,28 @@ def function_reader(function: Callable[[], Iterable[Any]]) -> Reader:
         if hasattr(chunks, "shape") or not isinstance(chunks, Iterable):
             raise TypeError(f"The function must return an iterator of chunks, not one {type(chunks).__name__}.")
         for number, chunk in enumerate(chunks):
-            is_pair = isinstance(chunk, tuple) and len(chunk) == 2 and np.ndim(chunk[0]) == 2
-            values, weights = chunk if is_pair else (chunk, None)
-            try:
+            values, weights = chunk if _is_pair(chunk) else (chunk, None)
+            with located(f"chunk {number}"):
                 table = Table(values)
                 if table.is_flat and len(table):
                     raise ValueError("It is 1-D, so it could be a row or a column. Yield 2-D chunks.")
-            except ValueError as error:
-                raise ValueError(f"In chunk {number}: {error}") from None
             yield Piece(f"chunk {number}", table, weights=weights)
 
     return Reader(read, is_slow=True, reuses_memory=True)
 
 
+def _is_pair(chunk: Any) -> bool:
+    """Rows and their weights, as opposed to two rows from a database."""
+    if not isinstance(chunk, tuple) or len(chunk) != 2:
+        return False
+    rows = chunk[0]
+    return hasattr(rows, "shape") or (isinstance(rows, list | tuple) and (not rows or np.ndim(rows[0]) > 0))
+
+
 def file_reader(paths: list[Path], wanted: Wanted) -> Reader:
     for path in paths:
-        if _TEXT_SUFFIXES & {suffix.lower() for suffix in path.suffixes[-2:]} and path.suffix not in (
-            ".npy",
-            ".parquet",
-        ):
+        suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
+        if suffixes & _TEXT_SUFFIXES and not suffixes & {".npy", ".parquet"} and not path.is_dir():
             raise ValueError(
                 "fastem does not parse text files. Pass a function that does, such as "
                 f"fit(lambda: pd.read_csv({str(path)!r}, chunksize=100_000))"
@@ -72,7 +79,11 @@ def file_reader(paths: list[Path], wanted: Wanted) -> Reader:
 
     def read() -> Iterator[Piece]:
         for path in paths:
-            yield from _slices(str(path), open_npy(path), scale=8) if _is_npy(path) else _parquet_pieces(path, wanted)
+            if _is_npy(path):
+                yield from _slices(str(path), open_npy(path), scale=8)
+            else:
+                for name, keys in _parquet_files(path):
+                    yield from _parquet_pieces(name, keys, wanted)
 
     return Reader(read, is_slow=not all(map(_is_npy, paths)))
 
@@ -83,30 +94,55 @@ def _is_npy(path: Path) -> bool:
 
 def _open_npy(path: Path) -> Table:
     try:
-        return Table(np.lib.format.open_memmap(path, mode="r"))
-    except (ValueError, EOFError) as error:
+        array = np.lib.format.open_memmap(path, mode="r")
+    except (ValueError, EOFError, SyntaxError, TokenError) as error:
         raise ValueError(f"{path} is truncated, or is not a .npy file of numbers: {error}") from None
+    if extra := path.stat().st_size - array.offset - array.nbytes:
+        raise ValueError(f"{path} has {extra} bytes after its array. If several were saved to it, give each a file.")
+    with located(str(path)):
+        return Table(array)
 
 
-def _parquet_pieces(path: Path, wanted: Wanted) -> Iterator[Piece]:
+@contextmanager
+def _reading_parquet(name: str) -> Iterator[None]:
+    from pyarrow import ArrowException
+
     try:
-        import pyarrow
-        from pyarrow import dataset, parquet
+        yield
+    except (ArrowException, OSError, UnicodeError) as error:
+        if getattr(error, "errno", None):
+            raise
+        raise ValueError(
+            f"{name} is truncated, or is not a Parquet file: {str(error).strip()} "
+            "Open other formats than .npy and Parquet yourself, and pass the array."
+        ) from None
+
+
+def _parquet_files(path: Path) -> list[tuple[str, dict[str, Any]]]:
+    """Each file, in the order of `pandas.read_parquet`, with the values that its `key=value` folders give."""
+    try:
+        from pyarrow import dataset
     except ImportError as error:
         raise ImportError("Reading Parquet needs pyarrow, which fastem's `parquet` extra installs.") from error
 
-    # With a schema given, listing a folder opens none of its files.
-    for name in dataset.dataset(path, pyarrow.schema([]), "parquet").files if path.is_dir() else [str(path)]:
-        try:
-            with parquet.ParquetFile(name, buffer_size=CHUNK_BYTES // 8, pre_buffer=False) as file:
-                schema = file.schema_arrow
-                columns = [*wanted.pick(schema.names, index_columns(schema))]
-                columns += [] if wanted.weight in (None, *columns) else [str(wanted.weight)]
-                for batch in file.iter_batches(chunk_rows(len(columns)), columns=columns):
-                    yield Piece(name, Table(batch))
-        except (pyarrow.ArrowException, OSError) as error:
-            if getattr(error, "errno", None):
-                raise
-            raise ValueError(f"{name} is truncated, or is not a Parquet file: {error}") from None
-        except ValueError as error:
-            raise ValueError(f"In {name}: {error}") from None
+    if not path.is_dir():
+        return [(str(path), {})]
+    with _reading_parquet(f"A file in {path}"):
+        files = dataset.dataset(path, format="parquet", partitioning="hive").get_fragments()
+        return [(file.path, dataset.get_partition_keys(file.partition_expression)) for file in files]
+
+
+def _parquet_pieces(name: str, keys: dict[str, Any], wanted: Wanted) -> Iterator[Piece]:
+    from pyarrow import parquet, repeat
+
+    with _reading_parquet(name), parquet.ParquetFile(name, buffer_size=CHUNK_BYTES // 8, pre_buffer=False) as file:
+        schema = file.schema_arrow
+        keys = {key: value for key, value in keys.items() if key not in schema.names}
+        with located(name):
+            columns = [*wanted.pick([*schema.names, *keys], [*index_columns(schema), *keys])]
+        columns += [] if wanted.weight in (None, *columns) else [str(wanted.weight)]
+        stored = [column for column in columns if column not in keys]
+        for batch in file.iter_batches(chunk_rows(len(columns)), columns=stored):
+            for key in keys.keys() & columns:
+                batch = batch.append_column(key, repeat(keys[key], len(batch)))
+            yield Piece(name, Table(batch))

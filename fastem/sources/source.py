@@ -1,7 +1,8 @@
 """What every source offers, and the source that is one array in memory."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from operator import add
 from typing import Any, Protocol, TypeVar
 
@@ -15,6 +16,29 @@ from .outputs import open_output
 T = TypeVar("T")
 Fold = Callable[[Iterable[Rows]], T]
 CHUNK_BYTES = 8 << 20
+
+
+class NoRows(ValueError):
+    def __str__(self) -> str:
+        return "X has no rows."
+
+
+@contextmanager
+def located(label: str) -> Iterator[None]:
+    """Say in which chunk, file or partition the input was refused, if the user knows it by a label."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        if not label:
+            raise
+        raise (TypeError if isinstance(error, TypeError) else ValueError)(f"In {label}: {error}") from None
+
+
+def changed_rows(first: int, later: int, where: str) -> ValueError:
+    return ValueError(
+        f"X gave {first} rows on its first pass, but {later} {where} on a later one. "
+        "Every pass must give the same rows, from a fresh iterator."
+    )
 
 
 def chunk_rows(n_columns: int) -> int:
@@ -37,6 +61,7 @@ class Source(ABC):
     n_features: int
     names: tuple[str, ...] | None = None
     n_rows: int | None = None  # known after one pass at the latest
+    is_sequential = True  # a fold sees every chunk, in order, in this process
     on_rows: Callable[[int], object] | None = None  # told how many rows each chunk has
 
     @abstractmethod

@@ -8,10 +8,13 @@ from itertools import chain
 from queue import Queue
 from typing import Any
 
+import numba
+
 from ..kernels.rows import Rows
+from ..kernels.threads import available_threads
 from .numbers import as_weights
 from .regrid import regrid
-from .source import Fold, Source, T
+from .source import Fold, NoRows, Source, T, changed_rows, located
 from .tables import Table, Wanted
 
 
@@ -39,7 +42,7 @@ class Stream(Source):
         pieces = reader.read()
         first = next((piece for piece in pieces if len(piece.table)), None)
         if first is None:
-            raise ValueError("X has no rows.")
+            raise NoRows
         self._unread: Iterator[Piece] | None = chain([first], pieces)
         self.names, self._wanted, self._is_weighted = first.table.names(wanted), wanted, first.weights is not None
         self.n_features = first.table.data.shape[1] if self.names is None else len(self.names)
@@ -68,21 +71,16 @@ class Stream(Source):
         for piece in pieces:
             if not len(piece.table):
                 continue
-            try:
-                rows, label = self._convert(piece, done), piece.label
-            except ValueError as error:
-                raise (ValueError(f"In {piece.label}: {error}") if piece.label else error) from None
+            with located(label := piece.label):
+                rows = self._convert(piece, done)
             done += len(rows)
             if self.n_rows is not None and done > self.n_rows:
                 break
             yield rows
             if self.on_rows is not None:
                 self.on_rows(len(rows))
-        if self.n_rows not in (None, done):
-            raise ValueError(
-                f"X gave {self.n_rows} rows on its first pass, but {done} up to {label} on a later one. "
-                "Every pass must give the same rows, from a fresh iterator."
-            )
+        if self.n_rows is not None and self.n_rows != done:
+            raise changed_rows(self.n_rows, done, f"up to {label}")
         if self._weights is not None and self._weights.shape[0] != done:
             raise ValueError(f"sample_weight has {self._weights.shape[0]} values, but X has {done} rows.")
         self.n_rows = done
@@ -95,12 +93,14 @@ class Stream(Source):
 def _overlapped(fold: Fold[T], chunks: Iterable[Rows]) -> T:
     """Fold in a second thread. Reading stays in the caller's, since a database cursor may be tied to it."""
     queue: Queue[Rows | None] = Queue(1)
-    stopped = False
+    stopped, n_threads = False, available_threads(None)
 
     def consume() -> T:
         nonlocal stopped
         arriving = iter(queue.get, None)
         try:
+            if available_threads(None) != n_threads:  # Numba keeps its limit for each thread
+                numba.set_num_threads(n_threads)
             return fold(rows for rows in arriving if not stopped)
         finally:
             stopped = True

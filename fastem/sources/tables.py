@@ -1,5 +1,6 @@
 """Picking columns from arrays, structured arrays and data frames."""
 
+import re
 import sys
 from collections import Counter
 from collections.abc import Sequence
@@ -11,6 +12,9 @@ import numpy as np
 from ..kernels.rows import Rows
 from .numbers import as_array, as_numbers, as_weights
 
+# What pandas and Dask call an index when they store it. The name outlives the metadata that says so.
+_UNNAMED_INDEX = re.compile(r"__(index_level_\d+|null_dask_index)__$")
+
 
 @dataclass(frozen=True)
 class Wanted:
@@ -21,8 +25,10 @@ class Wanted:
     insists: bool = False  # the user gave the names, so a table without names is a mistake
 
     def pick(self, available: Sequence[str], index: Sequence[str] = ()) -> tuple[str, ...]:
-        """`index` lists stored pandas index columns, which are features only on request."""
-        names = self.names or tuple(name for name in available if name != self.weight and name not in index)
+        """`index` lists the columns that label rows, which are features only on request."""
+        names = self.names or tuple(
+            name for name in available if name != self.weight and name not in index and not _UNNAMED_INDEX.match(name)
+        )
         counts, needed = Counter(available), names if self.weight is None else (*names, self.weight)
         if missing := [name for name in needed if not counts[name]]:
             raise ValueError(f"X lacks the columns {missing}. It has {list(available)[:50]}.")
@@ -105,6 +111,19 @@ class Table:
         return Rows(columns, weights, first_row)
 
 
+def _to_numpy(series: Any) -> np.ndarray:
+    import narwhals
+
+    if series.dtype == narwhals.Categorical and series.implementation.is_pyarrow():
+        encoded = series.to_native()  # its own conversion puts other values where the nulls are
+        return encoded.cast(encoded.type.value_type).to_numpy()
+    if series.dtype not in (narwhals.Int128, narwhals.UInt128):  # NumPy has no such type
+        array = series.to_numpy()
+        if array.dtype != object or not (series.dtype.is_numeric() or series.dtype.is_boolean()):
+            return array
+    return series.cast(narwhals.Float64).to_numpy()
+
+
 def _column(data: Any, label: Any, first_row: int) -> np.ndarray:
     what = f"Column {label!r}"
     if isinstance(data, np.ndarray):
@@ -116,11 +135,7 @@ def _column(data: Any, label: Any, first_row: int) -> np.ndarray:
             raise ValueError(
                 f"{what} has type {dtype}, which is not a number. Convert it, or leave it out with columns=."
             )
-        array = series.to_numpy()
-        if array.dtype == object and (dtype.is_numeric() or dtype.is_boolean()):
-            import narwhals
-
-            array = series.cast(narwhals.Float64).to_numpy()
+        array = _to_numpy(series)
     if array.ndim != 1:
         raise ValueError(f"{what} holds arrays, not numbers.")
     return as_numbers(array, what, first_row)

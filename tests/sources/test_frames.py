@@ -1,0 +1,121 @@
+"""pandas, Polars and Arrow tables."""
+
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from fastem import GaussianMixture
+
+from .fits import NAMES, WEIGHTS, X, assert_same_fit, fitted, with_value
+
+COLUMNS = dict(zip(NAMES, X.T, strict=True))
+libraries = pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table, pa.record_batch])
+
+
+@libraries
+def test_frame_equals_array(frame):
+    model = fitted(frame(COLUMNS))
+    assert_same_fit(model, fitted(X))
+    assert list(model.feature_names_in_) == NAMES
+
+
+@libraries
+def test_columns_are_found_by_name_in_a_wider_table(frame):
+    wide = frame({"id": ["x"] * len(X), "c": X[:, 2], "w": WEIGHTS, "a": X[:, 0], "b": X[:, 1]})
+    model = fitted(wide, columns=NAMES, sample_weight="w")
+    assert_same_fit(model, fitted(X, sample_weight=WEIGHTS))
+    assert_allclose(model.score_samples(wide), model.score_samples(X), rtol=1e-12)
+    assert model.score(wide, sample_weight="w") == pytest.approx(np.average(model.score_samples(X), weights=WEIGHTS))
+
+
+@libraries
+def test_weight_column_is_no_feature(frame):
+    assert_same_fit(fitted(frame({"w": WEIGHTS, **COLUMNS}), sample_weight="w"), fitted(X, sample_weight=WEIGHTS))
+
+
+@libraries
+def test_errors_name_the_column(frame):
+    with pytest.raises(ValueError, match=r"lacks the columns \['b'\]"):
+        fitted(frame(COLUMNS)).predict(frame({"a": X[:, 0], "B": X[:, 1], "c": X[:, 2]}))
+    with pytest.raises(ValueError, match=r"Column 'b'.*text '1\.5'"):
+        fitted(frame({**COLUMNS, "b": ["1.5"] * len(X)}))
+    with pytest.raises(ValueError, match=r"Column 'b'.*not a number"):
+        fitted(frame({**COLUMNS, "b": np.zeros(len(X), "M8[ms]")}))
+    with pytest.raises(ValueError, match="row 77, column 'b'"):
+        fitted(frame({**COLUMNS, "b": with_value(77, 1, np.inf)[:, 1]}))
+    with pytest.raises(ValueError, match="no rows"):
+        fitted(frame({name: np.empty(0) for name in NAMES}))
+
+
+VALUES = [1, None, 0, 1]
+NULLABLE = {
+    **{
+        f"pandas {kind}": pd.DataFrame({"b": pd.Series(VALUES, dtype=kind)})
+        for kind in ["Int8", "UInt64", "Float32", "boolean", "object", "category", "int32[pyarrow]", "Sparse[float]"]
+    },
+    "pandas NA": pd.DataFrame({"b": [Decimal(1), pd.NA, False, 1.0]}),
+    **{
+        f"polars {kind}": pl.DataFrame({"b": pl.Series(VALUES).cast(kind)})
+        for kind in [pl.Int8, pl.UInt64, pl.Int128, pl.Float32, pl.Boolean, pl.Decimal(9, 2)]
+    },
+    **{
+        f"arrow {kind}": pa.table({"b": pa.chunked_array([VALUES[:1], VALUES[1:]]).cast(kind)})
+        for kind in [pa.int8(), pa.uint64(), pa.float32(), pa.bool_(), pa.decimal128(25, 2)]
+    },
+    "arrow dictionary": pa.table({"b": pa.array(VALUES).dictionary_encode()}),
+    "pandas series": pd.Series(VALUES, [9, 7, 5, 3], "Int64", "b"),
+    "polars series": pl.Series(VALUES),
+    "arrow array": pa.array(VALUES),
+    "arrow chunks": pa.chunked_array([VALUES]),
+}
+
+
+@pytest.mark.parametrize("kind", NULLABLE)
+def test_nulls_are_missing_values(kind):
+    model = GaussianMixture.from_params([1], [[7.0]], [[[1.0]]])
+    assert_array_equal(model.impute(NULLABLE[kind])[:, 0], [1, 7, 0, 1])
+
+
+@libraries
+def test_mixed_columns_keep_their_precision(frame):
+    columns = {"a": X[:, 0].astype(np.float32), "b": X[:, 1], "c": (3 * X[:, 2]).astype(np.int16)}
+    assert_same_fit(fitted(frame(columns)), fitted(np.column_stack(list(columns.values()))))
+
+
+@pytest.mark.parametrize("labels", [[2, 0, 1], pd.MultiIndex.from_tuples([("x", 1), ("x", 2), ("y", 1)])])
+def test_labels_need_not_be_text(labels):
+    frame = pd.DataFrame(X, np.arange(len(X))[::-1], labels)
+    model = fitted(frame)
+    assert_same_fit(model, fitted(X))
+    assert_array_equal(model.predict(frame.iloc[:, ::-1]), model.predict(X))
+
+
+def test_pandas_index_in_an_arrow_table_is_no_feature():
+    table = pa.Table.from_pandas(pd.DataFrame(COLUMNS, pd.Index(WEIGHTS, name="id")))
+    assert_same_fit(fitted(table), fitted(X))
+
+
+@pytest.mark.parametrize("convert", [lambda names: (name for name in names), pd.Index, np.array])
+def test_columns_may_be_any_iterable(convert):
+    assert list(fitted(pd.DataFrame(COLUMNS), columns=convert(["c", "a", "b"])).feature_names_in_) == ["c", "a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("source", "columns", "error", "message"),
+    [
+        (pd.DataFrame(X, columns=["a", "b", "a"]), None, ValueError, "'a'"),
+        (pd.DataFrame(COLUMNS), ["a", "a"], ValueError, "each once"),
+        (pd.DataFrame(COLUMNS), [], ValueError, "at least one"),
+        (pd.DataFrame(COLUMNS), set(NAMES), TypeError, "order"),
+        (X, NAMES, ValueError, "no column names"),
+        (pl.DataFrame(COLUMNS).lazy(), None, TypeError, "lazy"),
+    ],
+)
+def test_unusable_choice_of_columns(source, columns, error, message):
+    with pytest.raises(error, match=message):
+        fitted(source, columns=columns)
