@@ -12,6 +12,7 @@ from ..files import written_whole
 from ..kernels.shape import Shape
 from ..model.batch import value_table
 from ..model.covariance import COVARIANCE_TYPES, diagonal_of, from_public, public_shape, shape_for, to_public, type_name
+from ..model.moments import Moments
 from ..model.parameters import Parameters, Regulariser
 from ..model.variational import Posterior, Prior
 from . import checks
@@ -77,19 +78,30 @@ def check_version(version: Any) -> None:
 
 def read(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any], Fitted]:
     """The estimator's name, its settings and its state."""
-    content = json.loads(Path(path).read_bytes())
+    try:
+        content = json.loads(Path(path).read_bytes())
+    except ValueError as error:
+        raise ValueError(f"it is damaged, or is not JSON ({error}).") from None
     if not isinstance(content, dict) or content.get("format") != FORMAT:
         raise ValueError("it is not a fastem model.")
     check_version(content["version"])
     settings = dict(content["settings"])
     if isinstance(saved := settings.get("random_state"), dict):
-        bits = getattr(np.random, checks.choice("bit_generator", saved["state"]["bit_generator"], _BIT_GENERATORS))()
-        if saved["generator"] == "RandomState":
-            settings["random_state"] = np.random.RandomState(bits)
-            settings["random_state"].set_state(saved["state"])
-        else:
-            bits.state, settings["random_state"] = saved["state"], np.random.Generator(bits)
+        settings["random_state"] = _generator_from(saved["generator"], saved["state"])
     return content["estimator"], settings, fitted_from(content["fitted"])
+
+
+def _generator_from(kind: str, state: dict[str, Any]) -> np.random.Generator | np.random.RandomState:
+    bits = getattr(np.random, checks.choice("bit_generator", state["bit_generator"], _BIT_GENERATORS))()
+    # NumPy reads its buffers at these positions unchecked.
+    if not (0 <= dict(state["state"]).get("pos", 0) <= 624 and 0 <= state.get("buffer_pos", 0) <= 4):
+        raise ValueError("random_state has a position outside its buffer.")
+    if kind == "RandomState":
+        legacy = np.random.RandomState(bits)
+        legacy.set_state(state)
+        return legacy
+    bits.state = state
+    return np.random.Generator(bits)
 
 
 def fitted_from(saved: dict[str, Any]) -> Fitted:
@@ -110,7 +122,7 @@ def fitted_from(saved: dict[str, Any]) -> Fitted:
         if kept_rows.shape[1:] != (d + 1,) or np.isinf(kept_rows).any() or not (kept_rows[:, -1] > 0).all():
             raise ValueError(f"kept_rows must have {d} finite values and a positive weight in each row.")
     posterior = None if saved["posterior"] is None else _posterior_from(saved["posterior"], shape)
-    return Fitted(
+    state = Fitted(
         _parameters_from(saved, shape, means, sums_to_one=posterior is None),
         Regulariser(checks.number("added_variance", saved["added_variance"]), floors[None]),
         checks.finite_array("degenerate", saved["degenerate"], (k,)) != 0,
@@ -121,11 +133,17 @@ def fitted_from(saved: dict[str, Any]) -> Fitted:
         kept_rows,
         posterior,
     )
+    if posterior is not None and state.bounds:  # predictions follow the weights, but `weights_` follows the counts
+        with np.errstate(all="ignore"):
+            implied = posterior.parameters(Moments.of(state.parameters, 1.0), state.regulariser).weights
+        if not np.allclose(state.parameters.weights, implied, rtol=1e-6, atol=1e-200):
+            raise ValueError("weights do not agree with the posterior's counts and priors.")
+    return state
 
 
 def _parameters_from(saved: dict[str, Any], shape: Shape, means: np.ndarray, sums_to_one: bool) -> Parameters:
     weights = checks.finite_array("weights", saved["weights"], (shape.n_components,))
-    checks.mixing_weights("weights", weights if sums_to_one else weights / abs(weights).sum(), len(weights))
+    checks.mixing_weights("weights", weights if sums_to_one else weights / (abs(weights).sum() or 1), len(weights))
     covariances, whiteners = (
         from_public(shape, checks.finite_array(name, saved[name], public_shape(shape)))
         for name in ("covariances", "whiteners")
