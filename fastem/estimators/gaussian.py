@@ -10,7 +10,7 @@ import numpy as np
 
 from ..fitting.estep import EStep
 from ..fitting.fit import Given
-from ..fitting.online import absorb, warm_up_rows
+from ..fitting.online import absorb, known_rows, warm_up_rows
 from ..fitting.ordering import matching_order
 from ..fitting.problem import Problem
 from ..fitting.sampling import draw
@@ -19,12 +19,12 @@ from ..kernels.plan import Task
 from ..kernels.rows import Rows
 from ..kernels.shape import Shape
 from ..model import conditioning
-from ..model.covariance import COVARIANCE_TYPES, n_free_parameters, shape_for, type_name
+from ..model.covariance import COVARIANCE_TYPES, shape_for, type_name
 from ..model.criteria import criterion
 from ..model.moments import Moments
 from ..model.parameters import Parameters, Regulariser
 from ..sources.opening import open_source
-from ..sources.source import InMemory, Source
+from ..sources.source import InMemory, NoRows, Source
 from . import checks
 from .fitted import Fitted
 from .mixture import Mixture
@@ -168,7 +168,10 @@ class GaussianMixture(Mixture):
     def moments(self, X: Any, *, sample_weight: Any = None) -> Moments:
         """The E-step: the rows' moments under the current parameters. Add those of all parts, then `update`."""
         model = self._fitted.parameters
-        moments = EStep(self._open(X, sample_weight), self._policy).moments(model)
+        try:
+            moments = EStep(self._open(X, sample_weight), self._policy).moments(model)
+        except NoRows:  # empty partitions are routine
+            moments = Moments.of(model, 0.0)
         moments.digest = _digest(model)
         return moments
 
@@ -218,8 +221,10 @@ class GaussianMixture(Mixture):
 
     def _absorb(self, source: Source) -> None:
         state = self._fitted
-        seen = state.seen or 10.0 * n_free_parameters(state.parameters.shape)  # known parameters count as a few rows
-        model, moments = absorb(state.parameters, self._regulariser(state), seen, source, self._policy, self._half_life)
+        model, is_warming_up = state.parameters, state.kept_rows is not None
+        seen, added = state.seen or known_rows(model.shape), state.regulariser.added
+        regulariser = self._regulariser(state)
+        model, moments = absorb(model, added, regulariser, seen, source, self._policy, self._half_life, is_warming_up)
         if moments.total_weight:
             self._step_to(model, moments, seen + moments.total_weight, ())
 
@@ -228,6 +233,8 @@ class GaussianMixture(Mixture):
         old, shape = self._state, self._problem(source, provisional=True).shape
         enough = warm_up_rows(shape)
         batch = draw(source, 2 * enough, 0, self._policy)[0]
+        if old is not None and not len(batch):
+            return
         if old is None and not batch.is_whole:
             self._state = self._fit(source)[0]
             return

@@ -1,8 +1,13 @@
 """Stepwise EM: the parameters are the running moments, and each batch pulls them a step its way."""
 
+from collections.abc import Iterable, Iterator
+from functools import reduce
+from operator import add
+
 import numpy as np
 
 from ..kernels.passes import Policy
+from ..kernels.rows import Rows
 from ..kernels.shape import Shape
 from ..model.covariance import diagonal_of, n_free_parameters
 from ..model.moments import Moments
@@ -10,8 +15,11 @@ from ..model.parameters import Parameters, Regulariser
 from ..sources.source import InMemory, Source
 from .estep import EStep
 
-# Row n of N ends up with a weight in proportion to (n / N)**2, so the early, misjudged rows fade.
-_FADING = 3
+# Row n of N ends up with a weight in proportion to (n / N)**(fading - 1), so that early, misjudged rows fade.
+# That wastes rows, so where none is misjudged the fading is 1, and the moments are plain averages.
+_MOST_FADING = 3.0
+_APART, _MIXED = 3.0, 1.5  # standard deviations from two components' means to the border between them
+_MOST_COMPARED = 1 << 20  # values; a larger model is taken to overlap
 _SMALLEST_STEP = 64  # rows
 
 
@@ -20,30 +28,64 @@ def warm_up_rows(shape: Shape) -> int:
     return int(np.clip(100 * n_free_parameters(shape), 4096, max(4096, 2**20 // shape.n_features)))
 
 
-def step_size(seen: float, arriving: float, half_life: float | None) -> float:
-    settling = -np.expm1(-_FADING * np.log1p(arriving / seen))
+def known_rows(shape: Shape) -> float:
+    """What parameters count as if no rows stand behind them: little enough to fade within a warm-up."""
+    return min(10.0 * n_free_parameters(shape), warm_up_rows(shape) / 10)
+
+
+def _fading_for_overlap(model: Parameters) -> float:
+    """It follows the model alone: a step that depended on its own rows would bias the moments."""
+    shape, means, whiteners = model.shape, model.means[0], model.whiteners[0]
+    if shape.n_components * means.size > _MOST_COMPARED:
+        return _MOST_FADING
+    apart = means.T - means[..., None]
+    whitened = whiteners @ apart if shape.is_matrix else whiteners * apart
+    widths = (whitened * whitened).sum(axis=1) ** -0.5  # of each component, in units of its distance to each other
+    np.fill_diagonal(widths, 0.0)
+    border = 1 / (widths + widths.T).max()
+    return 1 + (_MOST_FADING - 1) * float(min(1.0, max(0.0, (_APART - border) / (_APART - _MIXED))))
+
+
+def step_size(seen: float, arriving: float, fading: float, half_life: float | None) -> float:
+    settling = -np.expm1(-fading * np.log1p(arriving / seen))
     return float(settling if half_life is None else max(settling, 1 - 0.5 ** (arriving / half_life)))
 
 
 def absorb(
-    model: Parameters, regulariser: Regulariser, seen: float, source: Source, policy: Policy, half_life: float | None
+    model: Parameters,
+    added: float,
+    regulariser: Regulariser,
+    seen: float,
+    source: Source,
+    policy: Policy,
+    half_life: float | None,
+    is_warming_up: bool,
 ) -> tuple[Parameters, Moments]:
-    """The model after the source's rows, which follow `seen` earlier ones, and the rows' score and weight."""
-    parts = [source]
-    if isinstance(source, InMemory):  # several short steps adapt better than one long one
-        step = int(max(min(seen / 4, (half_life or np.inf) / 2), _SMALLEST_STEP, len(source.rows) / 256))
-        parts = [
-            InMemory(source.rows[first : first + step], source.names) for first in range(0, len(source.rows), step)
-        ]
-    total: Moments | None = None
-    for part in parts:
+    """The model after the source's rows, which follow `seen` earlier ones, and the rows' score and weight.
+
+    `added` is what the model's variances have had added to them.
+    """
+    # A short history may rest on a guess, unless a warm-up has fitted it to the stream's own rows.
+    doubted_rows = 0 if is_warming_up else warm_up_rows(model.shape)
+
+    def step(part: Source) -> Moments:
+        nonlocal model, added, seen
         batch = EStep(part, policy).moments(model)
-        total = batch if total is None else total + batch
         if batch.total_weight:
             history = Moments.of(model, 1.0)
-            diagonal_of(history.covariances)[:] -= regulariser.added
-            size = step_size(seen, batch.total_weight, half_life)
+            diagonal_of(history.covariances)[:] -= added
+            fading = _MOST_FADING if seen < doubted_rows else _fading_for_overlap(model)
+            size = step_size(seen, batch.total_weight, fading, half_life)
             model = regulariser.maximize(history.scaled(1 - size) + batch.scaled(size / batch.total_weight))
-            seen += batch.total_weight
-    assert total is not None
+            added, seen = regulariser.added, seen + batch.total_weight
+        return batch
+
+    def short_steps(chunks: Iterable[Rows]) -> Iterator[Moments]:
+        """Several short steps adapt better than one long one."""
+        for rows in chunks:
+            length = int(max(min(seen / 4, (half_life or np.inf) / 2), _SMALLEST_STEP, len(rows) / 256))
+            for first in range(0, len(rows), length):
+                yield step(InMemory(rows[first : first + length], source.names))
+
+    total = source.reduce(lambda chunks: reduce(add, short_steps(chunks))) if source.is_sequential else step(source)
     return model, total

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
 from dataclasses import dataclass, replace
 from itertools import chain
 from queue import Queue
 from typing import Any
 
 import numba
+import numpy as np
 
 from ..kernels.rows import Rows
 from ..kernels.threads import available_threads
@@ -93,22 +93,24 @@ class Stream(Source):
 def _overlapped(fold: Fold[T], chunks: Iterable[Rows]) -> T:
     """Fold in a second thread. Reading stays in the caller's, since a database cursor may be tied to it."""
     queue: Queue[Rows | None] = Queue(1)
-    stopped, n_threads = False, available_threads(None)
+    stopped = False
+    n_threads, float_errors = available_threads(None), np.geterr()  # both are kept for each thread
 
     def consume() -> T:
         nonlocal stopped
         arriving = iter(queue.get, None)
         try:
-            if available_threads(None) != n_threads:  # Numba keeps its limit for each thread
+            if available_threads(None) != n_threads:
                 numba.set_num_threads(n_threads)
-            return fold(rows for rows in arriving if not stopped)
+            with np.errstate(**float_errors):
+                return fold(rows for rows in arriving if not stopped)
         finally:
             stopped = True
             for _ in arriving:  # so that the reader is never left blocked
                 pass
 
     executor = ThreadPoolExecutor(1, "fastem-fold")
-    future = executor.submit(copy_context().run, consume)
+    future = executor.submit(consume)
     try:
         for rows in chunks:
             if stopped:
