@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import mixture
+from threadpoolctl import threadpool_limits
 
 from fastem import GaussianMixture
 from tests.data import TYPES, blobs, clusters
@@ -23,8 +24,9 @@ def learn(model, rows, size, first=()):
 def batch_score(rows, labels, kind="full"):
     """scikit-learn's optimum, from the true means."""
     means = [rows[labels == k].mean(axis=0) for k in range(labels.max() + 1)]
-    options = {"covariance_type": kind, "means_init": means, "init_params": "k-means++", "tol": 1e-5, "random_state": 0}
-    return mixture.GaussianMixture(len(means), max_iter=500, **options).fit(rows).score(rows)
+    options = {"covariance_type": kind, "init_params": "k-means++", "tol": 1e-5, "max_iter": 500, "random_state": 0}
+    with threadpool_limits(1):  # BLAS threads crawl on a busy machine
+        return mixture.GaussianMixture(len(means), means_init=means, **options).fit(rows).score(rows)
 
 
 @pytest.mark.parametrize("kind", TYPES)

@@ -58,7 +58,7 @@ def open_local(X: Any, wanted: Wanted, weights: Any, first_row: int = 0) -> Sour
 
 
 def _outside_reader(X: Any, wanted: Wanted) -> Reader | None:
-    if isinstance(X, str | os.PathLike):
+    if isinstance(X, str | os.PathLike) and X:  # an empty path would be the working folder
         return file_reader([Path(X)], wanted)
     if isinstance(X, list | tuple) and X and all(_is_path(item) for item in X):
         return file_reader([Path(item) for item in X], wanted)

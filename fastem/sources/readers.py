@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
+from json import JSONDecodeError
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any
@@ -109,7 +110,7 @@ def _reading_parquet(name: str) -> Iterator[None]:
 
     try:
         yield
-    except (ArrowException, OSError, UnicodeError) as error:
+    except (ArrowException, OSError, UnicodeError, JSONDecodeError) as error:
         if getattr(error, "errno", None):
             raise
         raise ValueError(
@@ -138,8 +139,9 @@ def _parquet_pieces(name: str, keys: dict[str, Any], wanted: Wanted) -> Iterator
     with _reading_parquet(name), parquet.ParquetFile(name, buffer_size=CHUNK_BYTES // 8, pre_buffer=False) as file:
         schema = file.schema_arrow
         keys = {key: value for key, value in keys.items() if key not in schema.names}
+        index = [*index_columns(schema), *keys]
         with located(name):
-            columns = [*wanted.pick([*schema.names, *keys], [*index_columns(schema), *keys])]
+            columns = [*wanted.pick([*schema.names, *keys], index)]
         columns += [] if wanted.weight in (None, *columns) else [str(wanted.weight)]
         stored = [column for column in columns if column not in keys]
         for batch in file.iter_batches(chunk_rows(len(columns)), columns=stored):

@@ -42,6 +42,11 @@ def index_columns(schema: Any) -> list[str]:
     return [name for name in (schema.pandas_metadata or {}).get("index_columns", []) if isinstance(name, str)]
 
 
+def _is_labelled_row(row: Any) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(row, pandas.Series) and row.index.inferred_type == "string"
+
+
 class Table:
     """An array or a data frame in memory, not converted yet."""
 
@@ -50,6 +55,8 @@ class Table:
         self.available: list[str] | None = None
         self.index: list[str] = []
         self.is_flat = False
+        if isinstance(values, list | tuple) and values and _is_labelled_row(values[0]):
+            values = sys.modules["pandas"].DataFrame(values)
         self.data: Any = None if isinstance(values, np.ndarray | list | tuple) else self._as_frame(values)
         if self.data is None:
             self._set_array(as_array(values, "X"))

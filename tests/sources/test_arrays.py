@@ -86,6 +86,7 @@ def test_array_too_large_to_convert_whole():
         (np.empty((0, 3)), ValueError, "no rows"),
         (np.empty((5, 0)), ValueError, "0 feature"),
         (np.zeros((4, 3, 2)), ValueError, r"shape \(4, 3, 2\)"),
+        ("", ValueError, "single str"),
         (None, ValueError, "NoneType"),
         ([[1, 2, 3], [4, 5]], ValueError, "not rectangular"),
         ([[1, 2, 3], [4, "5", 6]], ValueError, "row 1, column 1.*text '5'"),

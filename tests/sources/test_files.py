@@ -4,6 +4,7 @@ import h5py
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import zarr
 from numpy.testing import assert_allclose
@@ -142,6 +143,13 @@ def test_truncated_file_is_named(tmp_path, suffix, share):
     for source in cut, [whole, cut], *[tmp_path] * (suffix == "parquet"):
         with pytest.raises(ValueError, match=rf"1\.{suffix} is truncated"):
             fitted(source)
+
+
+def test_damaged_pandas_metadata_is_named(tmp_path):
+    path = tmp_path / "rows.parquet"
+    parquet.write_table(pa.table(FRAME).replace_schema_metadata({"pandas": "{"}), path)
+    with pytest.raises(ValueError, match=r"rows\.parquet is truncated"):
+        fitted(path)
 
 
 def test_npy_with_more_than_one_array_is_refused(tmp_path):

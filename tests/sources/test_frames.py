@@ -95,6 +95,12 @@ def test_labels_need_not_be_text(labels):
     assert_array_equal(model.predict(frame.iloc[:, ::-1]), model.predict(X))
 
 
+def test_rows_taken_from_a_frame_keep_their_labels():
+    frame = pd.DataFrame(COLUMNS)
+    model, rows = fitted(frame), [frame.loc[0, NAMES[::-1]], frame.loc[1]]
+    assert_allclose(model.score_samples(rows), model.score_samples(X[:2]), rtol=1e-12)
+
+
 def test_pandas_index_in_an_arrow_table_is_no_feature():
     table = pa.Table.from_pandas(pd.DataFrame(COLUMNS, pd.Index(WEIGHTS, name="id")))
     assert_same_fit(fitted(table), fitted(X))
