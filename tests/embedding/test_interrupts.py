@@ -14,6 +14,7 @@ SCRIPT = """
     import fastem
 
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.alarm(600)  # the fit is endless, and must not outlive a test run that was killed
     n, d, k, gaps = {sizes}
     rng = np.random.default_rng(0)
     X = rng.normal(size=(n, d))
