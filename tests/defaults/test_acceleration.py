@@ -5,7 +5,18 @@ import pytest
 
 from tests.data import TYPES, clusters, start
 
-from .common import LARGE, both_sizes, every_type, fit, fit_degenerate, log_likelihood, seeds, triangle, unpooled_types
+from .common import (
+    LARGE,
+    SMALL,
+    both_sizes,
+    every_type,
+    fit,
+    fit_degenerate,
+    log_likelihood,
+    seeds,
+    triangle,
+    unpooled_types,
+)
 
 
 @every_type
@@ -38,6 +49,15 @@ def test_rounding_under_a_singular_covariance_does_not_lower_the_bound(kind, see
     model = fit_degenerate("no wider than", X, 3, kind, seed)
     assert (np.diff(model.lower_bounds_) >= 0).all()
     assert model.lower_bound_ == pytest.approx(model.score(X), abs=1e-3)
+
+
+@pytest.mark.xfail(strict=True, raises=AssertionError, reason="Flooring a singular matrix is not an exact M-step.")
+def test_the_bound_does_not_fall_under_a_singular_covariance_with_missing_values():
+    for seed in range(3):
+        X = triangle(SMALL, seed)[0]
+        X = np.c_[X, X @ [0.3, 1.7]]
+        X[np.random.default_rng(seed).random(X.shape) < 0.1] = np.nan
+        assert (np.diff(fit_degenerate("no wider than", X, 3, "full", seed).lower_bounds_) >= 0).all()
 
 
 def test_far_fewer_passes_reach_the_same_likelihood():
