@@ -1,6 +1,7 @@
 """Choosing the number of components and the covariance type."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
@@ -18,6 +19,7 @@ from ..model.criteria import criterion as criterion_value
 from ..sources.opening import open_source
 from . import checks
 from .gaussian import GaussianMixture
+from .limits import heeding_interrupts
 
 # On large data, each candidate gets this many passes at a time, for as long as it may still win:
 # that is, if its last gains, kept up this many times over, would close its gap to the leader.
@@ -114,9 +116,10 @@ def select(
     def model(count: int, kind: str) -> GaussianMixture:
         return GaussianMixture(count, covariance_type=kind, random_state=random_state, n_threads=n_threads)
 
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), ExitStack() as contexts:
         largest = model(counts[-1], min(kinds, key=list(COVARIANCE_TYPES).index))
         shared = largest._problem(open_source(X, sample_weight, columns), provisional=True)
+        contexts.enter_context(heeding_interrupts(shared.shape))
         shared = shared.reshaped(replace(shared.shape, n_components=counts[0]))
         shared.provisional = False
         shared.check_enough_rows(shared.n_effective)

@@ -2,10 +2,11 @@
 
 import copy
 from collections.abc import Iterable
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
+from ..kernels.compiler import lazy
 from ..kernels.passes import Policy
 from ..kernels.plan import Task, plan_for
 from ..kernels.rows import Rows
@@ -54,7 +55,7 @@ class Problem:
         is_rough = not sample.is_whole and self._survives_rounding
         return EStep(sample.rounded if is_rough else sample.source, self.policy)
 
-    @cached_property
+    @lazy
     def _survives_rounding(self) -> bool:
         survey = self.survey
         reach = abs(survey.centre) + 4 * survey.spread
@@ -89,7 +90,7 @@ class Problem:
                 f"(n_samples={n_rows:.0f})."
             )
 
-    @cached_property
+    @lazy
     def _drawn(self) -> tuple[Sample, np.ndarray]:
         size = max(self.small_size, min(4 * self.small_size, _SAMPLE_VALUES // self.shape.n_features))
         most = min(_MOST_ROWS, _SAMPLE_VALUES // self.shape.n_features)
@@ -99,7 +100,7 @@ class Problem:
             self.source.reduce(_count)  # it is not read again, but one that changes must be refused at any size
         return sample, totals
 
-    @cached_property
+    @lazy
     def sample(self) -> Sample:
         sample = self._drawn[0]
         while True:  # a column that looks flat may vary, or be observed, only in rows that were not drawn
@@ -125,12 +126,12 @@ class Problem:
         """Weights above one count as repeated rows; weights below one do not make rows fewer."""
         return float(max(self._drawn[1]))
 
-    @cached_property
+    @lazy
     def all_rows(self) -> EStep:
         """A source that fits in the sample is read from it, in float64."""
         return self.estep(self.sample) if self.sample.is_whole else EStep(self.source, self.policy)
 
-    @cached_property
+    @lazy
     def survey(self) -> Survey:
         survey = Survey.of(self.sample)
         for column in np.flatnonzero(~((survey.spread > 1e-153) & (survey.spread < 1e153)))[:1]:
@@ -140,7 +141,7 @@ class Problem:
             )
         return survey
 
-    @cached_property
+    @lazy
     def regulariser(self) -> Regulariser:
         if self.reg_covar:
             return Regulariser(self.reg_covar, np.zeros((1, self.shape.n_features)))

@@ -6,11 +6,12 @@ more rows arrive, so samples of parts merge, and neither order nor chunking bias
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from ..kernels.compiler import lazy
 from ..kernels.passes import Policy, refuse_bad_values
 from ..kernels.rows import Rows
 from ..sources.source import InMemory, Source
@@ -28,21 +29,21 @@ class Sample:
     def __len__(self) -> int:
         return len(self.values)
 
-    @cached_property
+    @lazy
     def source(self) -> InMemory:
         return InMemory(Rows(self.values, None if (self.weights == 1).all() else self.weights))
 
-    @cached_property
+    @lazy
     def has_counts(self) -> bool:
         """Whether the weights can be read as numbers of repeats."""
         return bool((self.weights == np.round(self.weights)).all())
 
-    @cached_property
+    @lazy
     def rounded(self) -> InMemory:
         """The rows in float32, which halves the time of a pass."""
         return InMemory(Rows(self.values.astype(np.float32), self.source.rows.weights))
 
-    @cached_property
+    @lazy
     def distinct(self) -> InMemory:
         """Each different row once."""
         values = np.where(np.isnan(self.values), np.nan, self.values + 0.0)  # one NaN, and one zero

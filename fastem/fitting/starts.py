@@ -1,11 +1,13 @@
 """Varied first assignments of a sample's rows, as moments."""
 
 from collections import Counter
-from functools import cached_property
+from collections.abc import Callable
 from itertools import cycle, islice
+from typing import Any
 
 import numpy as np
 
+from ..kernels.compiler import LONG_CALL_BYTES, interruptibly, lazy
 from ..kernels.plan import Task
 from ..kernels.seeding import choose_seeds
 from ..model.covariance import from_diagonal
@@ -31,6 +33,11 @@ _VARIED = [
     ("random_from_data", "peak"),
 ]
 _TAMED = 8.0  # spreads from the centre, beyond which a row is no more attractive to some starts
+
+
+def _heedful(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call NumPy so that Ctrl-C is heard, if the last argument is large."""
+    return interruptibly(function, *arguments) if arguments[-1].nbytes > 4 * LONG_CALL_BYTES else function(*arguments)
 
 
 class Starts:
@@ -92,8 +99,8 @@ class Starts:
             if "white" in metric and self._axes is not None:
                 variances, axes = self._axes
                 variances = variances ** (1.0 if metric == "white" else 0.5)
-                columns = np.einsum("ji,jn->in", axes / np.sqrt(variances), self._tamed)
-                covariance = np.einsum("ik,jk->ij", axes * variances, axes) * spread * spread[:, None]
+                columns = _heedful(np.einsum, "ji,jn->in", axes / np.sqrt(variances), self._tamed)
+                covariance = _heedful(np.einsum, "ik,jk->ij", axes * variances, axes) * spread * spread[:, None]
             else:
                 width = (
                     spread
@@ -109,17 +116,17 @@ class Starts:
             self._views[metric] = np.ascontiguousarray(np.clip(columns, -1e100, 1e100)), covariance
         return self._views[metric]
 
-    @cached_property
+    @lazy
     def _tamed(self) -> np.ndarray:
         return np.nan_to_num(np.clip(self.standard, -_TAMED, _TAMED))
 
-    @cached_property
+    @lazy
     def _axes(self) -> tuple[np.ndarray, np.ndarray] | None:
         """The principal variances and axes of the standardised sample, if the model can use them."""
         if not self.shape.is_matrix or len(self.sample) < 4 * self.shape.n_features:
             return None
         centred = self._tamed - (self._tamed * self.shares).sum(axis=1, keepdims=True)
-        variances, axes = np.linalg.eigh(np.einsum("in,jn->ij", centred * self.shares, centred))
+        variances, axes = _heedful(np.linalg.eigh, _heedful(np.einsum, "in,jn->ij", centred * self.shares, centred))
         return np.maximum(variances, 1e-4), axes
 
     def _far_seeds(self, columns: np.ndarray, shares: np.ndarray, count: int) -> np.ndarray:

@@ -1,12 +1,12 @@
 """What EM does with a pass's moments: the textbook step, or the accelerated one."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
 from itertools import accumulate
 
 import numpy as np
 
 from ..kernels import quasi_newton
+from ..kernels.compiler import lazy
 from ..kernels.quasi_newton import BOUND, CONVERGED, N_PAIRS
 from ..kernels.shape import SCORE
 from ..model.batch import value_table
@@ -79,7 +79,7 @@ class GuidedSteps(Steps):
         """Unless something is added to the variances a step cannot lose, so a slight fall is rounding error."""
         return list(bounds if self.problem.reg_covar else accumulate(bounds, _without_slight_fall))
 
-    @cached_property
+    @lazy
     def _settings(self) -> np.ndarray:
         shape, spread, regulariser = self.problem.shape, self.problem.survey.spread, self.problem.regulariser
         units = value_table(shape, np.ones(1), np.broadcast_to(spread, (1, 1, len(spread))), outer(shape, spread), 0)[0]

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
+from .compiler import lazy
 from .shape import SPARSE_FROM, Shape, panel_offsets, round_up, strides, sum_offsets
 from .simd.cpu import STRIP, VECTOR_BYTES
 from .stages import assignment, costs, gaps, outputs, packing, screening, sums
@@ -64,21 +65,21 @@ class Plan:
     lane_bytes: int
     has_gaps: bool
 
-    @cached_property
+    @lazy
     def row_nanoseconds(self) -> float:
         """A rough cost of one row and model on one thread."""
         k, d = self.shape.n_components, self.shape.n_features
         operations = 8 * k * d + (2 * self.shape.n_covariance_values if self.shape.is_matrix else 0)
         return (operations / 32 + k + d / 2) * self.lane_bytes / 8 * (1 if self.task in SUMMING else 0.6)
 
-    @cached_property
+    @lazy
     def block_rows(self) -> int:
         rows = _SMALLEST_BLOCK
         while rows < GRID and rows * self.row_nanoseconds < _BLOCK_NANOSECONDS:
             rows *= 2
         return rows
 
-    @cached_property
+    @lazy
     def tile_rows(self) -> int:
         """Short tiles stay in the nearest cache, and long ones spend less on adding up lanes."""
         shape, rows = self.shape, STRIP * VECTOR_BYTES // self.lane_bytes
@@ -140,7 +141,7 @@ class Plan:
             chosen += [gaps.gap_sums] * self.has_gaps + [self._sum_stage]
         return [self._address(stage) for stage in chosen]
 
-    @cached_property
+    @lazy
     def fields(self) -> dict[str, int]:
         """The fields of the job's record that the shape fixes."""
         shape, size, rows = self.shape, self.lane_bytes, self.tile_rows

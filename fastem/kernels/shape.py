@@ -10,11 +10,11 @@ and its whitener are just their diagonals.
 """
 
 from dataclasses import astuple, dataclass
-from functools import cached_property
 
 import numpy as np
 from numba.extending import register_jitable
 
+from .compiler import lazy
 from .simd.cpu import VECTOR_BYTES
 from .tile import NARROW
 
@@ -34,25 +34,25 @@ class Shape:
     def __reduce__(self) -> tuple[type, tuple[int, ...]]:
         return Shape, astuple(self)  # the padding belongs to this CPU
 
-    @cached_property
+    @lazy
     def covariance_shape(self) -> tuple[int, int, int]:
         return 1 if self.is_shared else self.n_components, self.n_features, self.n_features if self.is_matrix else 1
 
-    @cached_property
+    @lazy
     def n_covariance_values(self) -> int:
         count, rows, width = self.covariance_shape
         return count * rows * width
 
-    @cached_property
+    @lazy
     def n_values(self) -> int:
         return self.n_components * (1 + self.n_features) + self.n_covariance_values
 
-    @cached_property
+    @lazy
     def padded_features(self) -> int:
         reads_rows = not self.is_matrix and self.n_features >= max(SPARSE_FROM, NARROW + 1)
         return round_up(self.n_features, VECTOR_BYTES // 2 if reads_rows else 4)
 
-    @cached_property
+    @lazy
     def sizes(self) -> np.ndarray:
         """The shape as compiled code takes it, indexed by the names below."""
         count, d, width = self.covariance_shape

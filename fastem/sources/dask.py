@@ -1,13 +1,14 @@
 """Dask arrays and frames. Each partition is opened as a local source where it lies."""
 
 from collections.abc import Callable
-from functools import cached_property, partial, reduce
+from functools import partial, reduce
 from typing import Any
 
 import dask
 import dask.array
 import numpy as np
 
+from ..kernels.compiler import lazy
 from .opening import open_local
 from .outputs import open_output
 from .source import Fold, NoRows, RowFunction, Source, T, changed_rows, located
@@ -51,7 +52,7 @@ class DaskSource(Source):
         self._partitions = list(np.ravel(collection.to_delayed())) if self._is_array else collection.to_delayed()
         self._known_lengths = collection.chunks[0] if self._is_array else (np.nan,) * len(self._partitions)
 
-    @cached_property
+    @lazy
     def _inputs(self) -> list[tuple[Any, Any, int, int]]:
         """The rows, weights, first row and length of each partition that has any rows."""
         lengths: Any = self._known_lengths

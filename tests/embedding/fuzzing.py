@@ -52,11 +52,8 @@ def _fit_and_use(X, weights, settings):
     return [model.means_, model.covariances_, *_use(model, X, weights)]
 
 
-def inputs(seeds, nan_with_gaps=False):
-    """Guards and dirty scratch must change no bit. Returns how many cases ran.
-
-    Scratch starts as NaN, except for rows with gaps, which get finite leftovers unless `nan_with_gaps`.
-    """
+def inputs(seeds):
+    """Guards and dirty scratch must change no bit. Returns how many cases ran."""
     warnings.simplefilter("ignore", UserWarning)
     cases, guards, plain = [_case(seed) for seed in seeds], Guards(), []
     for X, weights, strides, settings in cases:
@@ -65,7 +62,6 @@ def inputs(seeds, nan_with_gaps=False):
     guards.install()
     for (X, weights, strides, settings), expected in zip(cases, plain, strict=True):
         print(X.shape, X.dtype, strides, settings, flush=True)
-        guards.leftovers = 0xFF if nan_with_gaps or not np.isnan(X).any() else 0x41
         for at_end in True, False:
             guards.at_end = at_end
             guarded_weights = None if weights is None else guards.copy(weights)

@@ -73,6 +73,9 @@ def find_gaps(tile: Tile) -> None:
         row = _record(tile, slot)[_ROW]
         for j in range(tile.n_features):
             x[j * pitch + tile.tile_rows + slot] = x[j * pitch + row]
+    for j in range(tile.n_features if tile.n_gaps else 0):  # a weight of zero would not hide a NaN left in the padding
+        for slot in range(tile.n_gaps, round_up(tile.n_gaps, lanes(x) * STRIP)):
+            x[j * pitch + tile.tile_rows + slot] = 0.0
 
 
 @helper
@@ -188,6 +191,8 @@ def gap_sums(tile: Tile) -> None:
         shares = tile.shares + k * tile.pitch
         for slot in range(n_gaps):
             shares[aside + slot] = shares[_record(tile, slot)[_ROW]]
+        for slot in range(n_gaps, round_up(n_gaps, lanes(shares) * STRIP)):
+            shares[aside + slot] = 0.0
         _run_aside(tile, tile.sum_stage, k)
 
 
