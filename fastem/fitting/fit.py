@@ -209,5 +209,4 @@ class Fit:
             flaws = diagnose(problem, model, problem.sample, on_all_rows=True)
             model = model if self.is_literal else tamed(problem, model, flaws)
         cause = describe(problem, flaws, self.needs_sample) if flaws.degenerate.any() else ""
-        bounds = self.steps.reported(run.bounds)
-        return Outcome(model, problem.regulariser, bounds, run.converged, flaws, cause, run.moments)
+        return Outcome(model, problem.regulariser, list(run.bounds), run.converged, flaws, cause, run.moments)

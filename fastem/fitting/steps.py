@@ -1,7 +1,6 @@
 """What EM does with a pass's moments: the textbook step, or the accelerated one."""
 
 from abc import ABC, abstractmethod
-from itertools import accumulate
 
 import numpy as np
 
@@ -15,12 +14,6 @@ from ..model.moments import Moments
 from ..model.parameters import Parameters
 from .problem import Problem
 from .sampling import Sample
-
-_ROUNDING = 1e-3  # the most that rounding moves the mean log-likelihood, which it does under a singular covariance
-
-
-def _without_slight_fall(best: float, bound: float) -> float:
-    return best if best - _ROUNDING < bound < best else bound
 
 
 class Steps(ABC):
@@ -41,10 +34,6 @@ class Steps(ABC):
 
     def tolerance(self, sample: Sample | None) -> float:
         return self.problem.tolerance(sample) if self.tol is None else self.tol
-
-    def reported(self, bounds: list[float]) -> list[float]:
-        """A run's bounds, as the user sees them."""
-        return list(bounds)
 
     @abstractmethod
     def advance(
@@ -74,10 +63,6 @@ class GuidedSteps(Steps):
     def __init__(self, problem: Problem, tol: float | None, accelerate: bool) -> None:
         super().__init__(problem, tol)
         self.accelerate, self.state_size = accelerate, quasi_newton.state_size(problem.shape)
-
-    def reported(self, bounds: list[float]) -> list[float]:
-        """Unless something is added to the variances a step cannot lose, so a slight fall is rounding error."""
-        return list(bounds if self.problem.reg_covar else accumulate(bounds, _without_slight_fall))
 
     @lazy
     def _settings(self) -> np.ndarray:

@@ -18,6 +18,8 @@ from .shape import (
     value_offsets,
 )
 from .simd.values import row_of
+from .stages.sums import is_remote
+from .tile import NARROW
 
 # Taking the squared move of a mean from its second moment loses this factor of precision, at most.
 _DRIFT_32, _DRIFT_64 = 64.0, 1e4
@@ -43,6 +45,7 @@ def finish(sizes: np.ndarray, panels: np.ndarray, totals: np.ndarray, moments: n
             own = 0 if sizes[IS_SHARED] else c
             count, first, anchor = sums[counts + c], sums + (firsts + c * padded), panel + (anchors + c * padded)
             second, covariance = sums + (seconds + own * strides(sizes)[1]), out + (covariances + own * d * width)
+            is_centred = d <= NARROW or is_remote(anchor, d)
             inverse = 1.0 / count if count > 1e-300 else 0.0
             out[c] = count / weight if weight > 0.0 else 0.0
             score += count * panel[errors + c]
@@ -51,7 +54,7 @@ def finish(sizes: np.ndarray, panels: np.ndarray, totals: np.ndarray, moments: n
                 out[means + c * d + j] = (anchor[j] + move + panel[j]) / scale[j]
                 if is_matrix:
                     for i in range(j + 1):
-                        second[j * padded + i] -= first[j] * (anchor[i] + first[i] * inverse)
+                        second[j * padded + i] -= first[j] * (first[i] * inverse + (0.0 if is_centred else anchor[i]))
                 else:
                     second[j] -= first[j] * move
             if sizes[IS_SHARED]:

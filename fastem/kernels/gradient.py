@@ -6,20 +6,9 @@ Everything is measured in each column's `spread`, so that no choice of units ove
 import numpy as np
 
 from .compiler import helper, subroutine
-from .dense import add_multiple, copy, dot
+from .dense import add_multiple, copy, dot, scaled_precision
 from .shape import IS_MATRIX, IS_SHARED, N_COMPONENTS, N_FEATURES, WIDTH, value_offsets
 from .tile import Address
-
-
-@helper
-def _precision(whitener: Address, spread: Address, d: int, precision: Address, row: Address) -> None:
-    for i in range(d * d):
-        precision[i] = 0.0
-    for j in range(d):
-        for i in range(j + 1):
-            row[i] = whitener[j * d + i] * spread[i]
-        for i in range(j + 1):
-            add_multiple(precision + i * d, row[i], row, j + 1)
 
 
 @helper
@@ -57,7 +46,7 @@ def times_information(
                 scatter[j] = 0.5 * share * precision * (scatter[j] + exact * shift[j] * shift[j]) * precision
             continue
         if c == 0 or not is_shared:
-            _precision(whitener, spread, d, work, work + d * d)
+            scaled_precision(whitener, spread, d, work, work + d * d)
         for j in range(d):
             pull[j] = share * dot(work + j * d, shift, d)
             add_multiple(scatter + j * d, exact * shift[j] * (share if is_shared else 1.0), shift, d)

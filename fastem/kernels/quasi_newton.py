@@ -10,7 +10,7 @@ import numpy as np
 from .compiler import SIZES, TABLE, helper, routine
 from .dense import add_multiple, copy, dot
 from .gradient import times_information
-from .maximizing import make_usable
+from .maximizing import make_usable, work_size
 from .shape import IS_MATRIX, N_COMPONENTS, N_COVARIANCES, N_FEATURES, WIDTH, Shape, value_offsets
 from .simd.values import row_of
 from .tile import Address
@@ -35,8 +35,7 @@ def memory_for(shape: Shape) -> int:
 
 
 def state_size(shape: Shape) -> int:
-    _, d, width = shape.covariance_shape
-    return _VECTORS + _N_VECTORS * shape.n_values + memory_for(shape) * (3 * shape.n_values + 2) + 2 * d * width
+    return _VECTORS + _N_VECTORS * shape.n_values + memory_for(shape) * (3 * shape.n_values + 2) + work_size(shape)
 
 
 @helper
@@ -127,7 +126,7 @@ def _propose(
             total += trial[c]
         for c in range(k):
             trial[c] /= total
-        make_usable(sizes, trial, 0.0, settings + _FLOORS)
+        make_usable(sizes, trial, 0.0, settings + _FLOORS, work)
         if _is_near(sizes, trial, best):
             state[_IS_PLAIN] = 0.0
             break
@@ -139,6 +138,16 @@ def _propose(
         add_multiple(move + n, reach, leap + n, n)
     for i in range(n):
         move[i] = kept[n + i] + (trial[i] - best[i]) / units[i]
+
+
+@helper
+def _rounding_error(sizes: np.ndarray, model: Address) -> float:
+    """What a nearly singular covariance adds to the likelihood's noise: its thin directions have few digits."""
+    d, (_, covariances, end), worst = sizes[N_FEATURES], value_offsets(sizes), 0.0
+    for row in range(sizes[N_COVARIANCES] * d if sizes[IS_MATRIX] else 0):
+        at = row * d + row % d
+        worst = max(worst, model[end + at] * model[covariances + at] * model[end + at])
+    return 1e-14 * worst
 
 
 @helper
@@ -172,16 +181,16 @@ def advance(
             new[n + i] = (landed[i] - trial[i]) / units[i]
         work = kept + (_N_VECTORS * n + memory * (3 * n + 2))
         times_information(sizes, trial, new + n, spread, new, work, True)
-        is_first, gain = state[N_KEPT] == 0.0, np.inf
+        is_first, gain, noise = state[N_KEPT] == 0.0, np.inf, settings[NOISE] + _rounding_error(sizes, trial)
         if is_first:
             state[_RADIUS] = (4.0 if state[N_PAIRS] == 0.0 else 25.0) * dot(new, new + n, n)
         else:
-            gain = _learn(state, n, memory, score, settings[NOISE])
+            gain = _learn(state, n, memory, score, noise)
         keeps = gain >= 0.0 or state[_IS_PLAIN] != 0.0
         if keeps:
             copy(kept, new, 2 * n)
             copy(best, landed, 2 * n - covariances)
-            if is_first or not state[BOUND] - settings[NOISE] < score < state[BOUND]:
+            if is_first or not state[BOUND] - noise < score < state[BOUND]:
                 state[BOUND] = score
             state[_GAINS + int(state[N_KEPT]) % _WINDOW] = gain
             state[N_KEPT] += 1.0

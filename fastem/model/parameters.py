@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.maximizing import PIVOT_GUARD, maximize
+from ..kernels.maximizing import PIVOT_GUARD, maximize, work_size
 from ..kernels.shape import Shape
 from .batch import Batch, value_table
 from .covariance import diagonal_of
@@ -54,7 +54,7 @@ class Regulariser:
         shape = moments.shape
         assert self.floors.shape == (1, shape.n_features)
         table = np.empty((len(moments.table), shape.n_values + shape.n_covariance_values))
-        maximize.run(shape.sizes, moments.table, self.added, self.floors, table)
+        maximize.run(shape.sizes, moments.table, self.added, self.floors, np.empty((1, work_size(shape))), table)
         return Parameters(shape, table)
 
     def is_binding(self, models: Parameters) -> np.ndarray:

@@ -51,7 +51,6 @@ def test_rounding_under_a_singular_covariance_does_not_lower_the_bound(kind, see
     assert model.lower_bound_ == pytest.approx(model.score(X), abs=1e-3)
 
 
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason="Flooring a singular matrix is not an exact M-step.")
 def test_the_bound_does_not_fall_under_a_singular_covariance_with_missing_values():
     for seed in range(3):
         X = triangle(SMALL, seed)[0]

@@ -45,7 +45,6 @@ def test_any_rows_give_a_usable_model(data, kind, k, d, seed):
     )
     assert np.isfinite(model.score_samples(X)).all()
     assert np.isfinite(model.precisions_cholesky_).all()
-    if not model.degenerate_.any():  # test_acceleration.py records the fall under a singular covariance
-        assert (np.diff(model.lower_bounds_) >= 0).all()
+    assert (np.diff(model.lower_bounds_) >= 0).all()
     np.testing.assert_allclose(model.weights_.sum(), 1)
     np.testing.assert_allclose(model.predict_proba(X).sum(axis=1), 1, rtol=1e-5)

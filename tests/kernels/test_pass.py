@@ -115,3 +115,16 @@ def test_the_largest_values_score_lowest_and_disturb_no_other_row(dtype, huge):
     assert -np.inf < after[7] < -1e70
     np.testing.assert_allclose(np.delete(after, 7), np.delete(before, 7), rtol=1e-5)
     np.testing.assert_allclose(model.predict_proba(X).sum(axis=1), 1)
+
+
+@pytest.mark.parametrize("kind", ["full", "tied"])
+@pytest.mark.parametrize("d", [3, 6])
+def test_a_remote_component_costs_the_others_no_digits(kind, d):
+    weights, means, covariances, _ = reference.random_model(kind, 3, d)
+    means[1, 0] = 2.0**40
+    model = GaussianMixture.from_params(weights, means, covariances, kind)
+    X = model.sample(900, random_state=0)[0]
+    wanted = reference.em_step(X, *reference.parameters_of(model), kind)[2]
+    found = reference.parameters_of(model.update(model.moments(X)))[2]
+    np.testing.assert_allclose(found[:, 1:, 1:], wanted[:, 1:, 1:], atol=1e-7)
+    np.testing.assert_allclose(found, wanted, atol=1e-6)

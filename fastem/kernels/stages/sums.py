@@ -1,8 +1,8 @@
 """Weighted moment sums about each component's anchor, which is its current mean.
 
-With p = r (x - anchor): `first` sums p. A diagonal `second` sums p (x - anchor). A matrix `second`
-sums p x', from which `first` times the anchor is taken at the end: p is as small as the component
-is wide, so this loses no more than the rounding of x itself, and all components share one x.
+With p = r (x - anchor): `first` sums p, and `second` sums p (x - anchor)'. But a wide matrix sums p x',
+so that all components share one x, and `first` times the anchor is taken off at the end. That loses
+digits as the anchor grows, so it is done only for anchors near the centre.
 """
 
 from typing import Any
@@ -26,6 +26,25 @@ from ..tile import Address, Tile, stage, unrolled_stage
 from .picking import list_rows, pick_rows
 
 _BLOCK = 4 * DEPTH
+_REMOTE = 1e4  # packed units, which are about the narrowest component's width
+
+
+@helper
+def is_remote(anchor: Address, n_features: int) -> bool:
+    remote = False
+    for j in range(n_features):
+        remote |= abs(anchor[j]) > _REMOTE
+    return remote
+
+
+@helper
+def _centred(tile: Tile, k: int, x: Address, width: int) -> Address:
+    """The rows less the component's anchor, in `picked`."""
+    for j in range(tile.n_features):
+        anchor = tile.anchors[k * tile.padded_features + j]
+        for t in range(j * tile.pitch, j * tile.pitch + width, lanes(x)):
+            store(tile.picked + t, load(x + t, 1) - anchor)
+    return tile.picked
 
 
 @helper
@@ -107,6 +126,8 @@ def full_sums(tile: Tile) -> None:
             _list_active(tile, k)
             x, shares, width = tile.picked, tile.lowest, pick_rows(tile, n_active, lanes(x))
         _deviations(tile, k, x, shares, width, False)
+        if is_remote(tile.anchors + k * tile.padded_features, tile.n_features):
+            x = _centred(tile, k, x, width)
         _add_outer_products(tile, x, width, tile.second + k * tile.second_stride)
 
 
@@ -165,15 +186,19 @@ def diagonal_sums(tile: Tile) -> None:
 
 @stage
 def tied_sums(tile: Tile) -> None:
-    """The components' p add up row by row, so one matrix product serves them all."""
-    zeros = fill(tile.x, 0.0, 4)
-    for j in range(0, tile.n_features, 4):
-        for t in range(0, tile.width, lanes(tile.x)):
-            store_rows(tile.spare + (j * tile.pitch + t), tile.pitch, zeros)
-    for k in range(tile.first_component, tile.last_component):
-        if _weigh(tile, k) > 0:
-            _deviations(tile, k, tile.x, tile.shares + k * tile.pitch, tile.width, True)
-    _add_outer_products(tile, tile.x, tile.width, tile.second)
+    """The components' p add up row by row, so one matrix product serves all but the remote ones."""
+    x, pitch, width, padded, zeros = tile.x, tile.pitch, tile.width, tile.padded_features, fill(tile.x, 0.0, 4)
+    k, last = tile.first_component, tile.last_component
+    while k < last:
+        for j in range(0, tile.n_features, 4):
+            for t in range(0, width, lanes(x)):
+                store_rows(tile.spare + (j * pitch + t), pitch, zeros)
+        first, is_alone = k, is_remote(tile.anchors + k * padded, tile.n_features)
+        while k < last and (k == first or not (is_alone or is_remote(tile.anchors + k * padded, tile.n_features))):
+            if _weigh(tile, k) > 0:
+                _deviations(tile, k, x, tile.shares + k * pitch, width, True)
+            k += 1
+        _add_outer_products(tile, _centred(tile, first, x, width) if is_alone else x, width, tile.second)
 
 
 @helper
@@ -182,7 +207,7 @@ def _narrow_step(x: Any, anchor: Any, r: Any, sums: Any, is_matrix: bool) -> Any
     y = x - anchor
     p = y * r
     if is_matrix:
-        return count + r, first + p, axes, add_lower_products(p, x, matrix)
+        return count + r, first + p, axes, add_lower_products(p, y, matrix)
     return count + r, first + p, fma(p, y, axes), matrix
 
 
