@@ -241,7 +241,7 @@ class Mixture(Estimator, ABC):
         model, n_rows = self._fitted.parameters, checks.integer("n_samples", n_samples, 1)
         require_memory(8.0 * n_rows * (model.shape.n_features + 1), "The sample", "Draw it in parts.")
         generator = checks.generator(self.random_state if random_state is None else random_state)
-        return draw_rows(model, self.weights_, n_rows, generator)
+        return draw_rows(model, self.weights_, n_rows, generator, self._policy.n_threads)
 
     def summary(self) -> Summary:
         """A readable table of the components, with the criteria and convergence of the fit."""

@@ -12,6 +12,8 @@ from ..model.parameters import Parameters
 from .estep import EStep
 from .steps import Steps
 
+_BATCH_VALUES = 1 << 20  # larger models gain nothing from sharing a pass, and their copies would add up
+
 
 @dataclass(eq=False)
 class Run:
@@ -39,9 +41,9 @@ class Run:
 
 
 def new_runs(starts: Parameters, steps: Steps, bound: float = -np.inf) -> list[Run]:
-    states = np.zeros((len(starts), steps.state_size))
-    states[:, BOUND] = bound
-    return [Run(start := starts[m], start, start, states[m]) for m in range(len(starts))]
+    state = np.zeros(steps.state_size)  # runs replace their state, and never write to it
+    state[BOUND] = bound
+    return [Run(start := starts[m], start, start, state) for m in range(len(starts))]
 
 
 def stacked(models: list[Parameters]) -> Parameters:
@@ -57,7 +59,8 @@ def climb(
     watch: Callable[[Run], None] | None = None,
 ) -> None:
     """Go on with each run until it converges or has had `most_passes`. `watch` sees each run after each pass."""
-    while batch := [run for run in runs if not run.converged and len(run.bounds) < most_passes]:
+    most_runs = max(_BATCH_VALUES // steps.state_size, 1)
+    while batch := [run for run in runs if not run.converged and len(run.bounds) < most_passes][:most_runs]:
         trial, best = stacked([run.trial for run in batch]), stacked([run.best for run in batch])
         state, going = np.stack([run.state for run in batch]), dict(enumerate(batch))
         while 4 * len(going) > 3 * len(batch):  # a few finished runs cost less than a new batch

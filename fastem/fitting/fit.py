@@ -120,7 +120,8 @@ class Fit:
         step = max(_BATCH_VALUES // (self.steps.state_size + 8 * problem.shape.n_values), 1)
         for first in range(0, count, step):
             runs = [
-                new_runs(self._overridden(run.start), self.steps)[0] for run in search.starts(min(step, count - first))
+                new_runs(self._overridden(run.start), self.steps)[0]
+                for run in search.starts(min(step, count - first), first)
             ]
             if count > 1:
                 self._finish(runs)

@@ -80,14 +80,16 @@ class Search:
                 self.large.source, STRATUM_ROWS // 4, problem.new_seed(), problem.policy, rarity
             )
 
-    def _runs(self, sample: Sample, count: int, lloyd_steps: int, init_params: str | None = None) -> list[Run]:
+    def _runs(
+        self, sample: Sample, count: int, lloyd_steps: int, init_params: str | None = None, n_made: int = 0
+    ) -> list[Run]:
         return new_runs(
-            self.steps.start(Starts(self.problem, sample).make(count, init_params, lloyd_steps)), self.steps
+            self.steps.start(Starts(self.problem, sample).make(count, init_params, lloyd_steps, n_made)), self.steps
         )
 
-    def starts(self, count: int) -> list[Run]:
+    def starts(self, count: int, n_made: int) -> list[Run]:
         """Runs that have not begun."""
-        return self._runs(self.large, count, _LLOYD_STEPS_IF_NAMED, self.init_params)
+        return self._runs(self.large, count, _LLOYD_STEPS_IF_NAMED, self.init_params, n_made)
 
     def _pass_nanoseconds(self, sample: Sample) -> float:
         reading = len(sample) * self.problem.row_nanoseconds * (1.0 if sample.is_whole else 0.5)

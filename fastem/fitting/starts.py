@@ -48,9 +48,11 @@ class Starts:
         self.standard = np.ascontiguousarray(((sample.values - self.survey.centre) / self.survey.spread).T)
         self._views: dict[str, tuple[np.ndarray, np.ndarray]] = {}
 
-    def make(self, count: int, init_params: str | None, lloyd_steps: int) -> Moments:
-        """`count` starts of the named kind, or of varied kinds."""
-        kinds = Counter(islice(cycle(_VARIED if init_params is None else [(init_params, "standard")]), count))
+    def make(self, count: int, init_params: str | None, lloyd_steps: int, n_made: int = 0) -> Moments:
+        """`count` starts of the named kind, or of the varied kinds that follow the `n_made` so far."""
+        kinds = Counter(
+            islice(cycle(_VARIED if init_params is None else [(init_params, "standard")]), n_made, n_made + count)
+        )
         seeds, metrics, labels, n_refined = [], [], [], 0
         for (kind, metric), n in sorted(kinds.items(), key=lambda item: item[0][0] != "kmeans"):
             columns, covariance = self._view(metric)

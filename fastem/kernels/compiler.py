@@ -8,6 +8,8 @@ from functools import partial
 from typing import Any, Generic, TypeVar
 
 from numba import config, njit, types
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
 
 from .cache import KernelCache
@@ -70,14 +72,31 @@ def interruptibly(function: Callable[..., T], *arguments: Any) -> T:
     return results[0]
 
 
+class _UnoptimisedLibrary(JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        pass
+
+
+class _PieceCompiler(Compiler):
+    """Numba would optimise a piece on its own, and again inside each caller. Once, in the whole kernel, is enough."""
+
+    def __init__(self, typing: Any, target: Any, _: Any, *others: Any) -> None:
+        library = _UnoptimisedLibrary(target.codegen(), "piece")
+        library.enable_object_caching()
+        super().__init__(typing, target, library, *others)
+
+
+_PIECE = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "pipeline_class": _PieceCompiler, **_OPTIONS}
+
+
 def helper(function: Callable[..., Any]) -> Any:
     """A piece of a kernel, inlined into its callers."""
-    return njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    return njit(forceinline=True, **_PIECE)(function)
 
 
 def subroutine(function: Callable[..., Any]) -> Any:
-    """Dense algebra whose sums may be reordered, so that its loops vectorise."""
-    return njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, fastmath={"reassoc", "contract"}, **_OPTIONS)(function)
+    """A piece whose sums may be reordered, so that its loops vectorise."""
+    return njit(fastmath={"reassoc", "contract"}, **_PIECE)(function)
 
 
 def _compile(function: Callable[..., Any], arguments: tuple[Any, ...], **options: Any) -> Any:

@@ -14,7 +14,7 @@ _LAUNCH_NANOSECONDS = 1e8  # Ctrl-C is seen between launches
 _LONG_NANOSECONDS = 2e8  # and during a launch that may take longer than this
 _NO_MORE_TASKS = 1 << 62
 _THREAD_NANOSECONDS = 6e4  # less work than this does not repay a thread
-_PARTIALS_BYTES = 32 << 20
+_PARTIALS_BYTES = 16 << 20
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: type) -> np.ndarray:

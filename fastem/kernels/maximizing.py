@@ -50,7 +50,7 @@ def _is_clear_of_floors(whitener: Address, floors: Address, d: int) -> bool:
     return total < 1.0
 
 
-@helper
+@subroutine
 def _raise_to_floors(covariance: Address, whitener: Address, d: int, floors: Address, work: Address) -> None:
     """Measured in floors, raise each eigenvalue to at least one. That is the exact M-step, so EM still cannot lose.
 
@@ -63,7 +63,7 @@ def _raise_to_floors(covariance: Address, whitener: Address, d: int, floors: Add
     trace, squares = 0.0, dot(inverse, inverse, d * d)
     for j in range(d):
         trace += inverse[j * d + j]
-    if abs(trace - 2.0 * squares) < 1e-5:  # each g is 0 or 1/2: raised already
+    if abs(trace - 2.0 * squares) < 1e-7:  # each g is 0 or 1/2: raised already
         return
     if abs(trace - squares) > 1e-4:  # unless each g is 0 or 1, when the inverse is the raise itself
         diagonalise(inverse, axes, d)

@@ -15,10 +15,12 @@ from .shape import (
     WIDTH,
     Shape,
     panel_offsets,
+    round_up,
     strides,
     value_offsets,
 )
 from .simd.values import row_of
+from .stages.gaps import GROUP
 from .stages.packing import LIMIT_64
 from .tile import Address
 
@@ -138,6 +140,13 @@ def prepare(
     return accurate
 
 
+def _in_groups(values: np.ndarray) -> np.ndarray:
+    """Components in groups that fill a vector, with the last repeated to fill the last group."""
+    n_models, count = values.shape[:2]
+    padded = values[:, np.minimum(np.arange(round_up(count, GROUP)), count - 1)]
+    return padded.reshape(n_models, -1, GROUP, values[0, 0].size).swapaxes(2, 3)
+
+
 def conditionals(shape: Shape, models: np.ndarray, panels: np.ndarray) -> np.ndarray:
     """What rows with gaps need, in packed units: each column's log2 unit, the means and the precisions."""
     d, (means, covariances, whiteners) = shape.n_features, value_offsets(shape.sizes)
@@ -146,8 +155,8 @@ def conditionals(shape: Shape, models: np.ndarray, panels: np.ndarray) -> np.nda
     factors = models[:, whiteners:].reshape(len(models), *shape.covariance_shape)
     if shape.is_matrix:
         factors = factors / scale[:, None]
-        precisions = np.einsum("mcki,mckj->mcij", factors, factors)
+        precisions = np.einsum("mcki,mckj->mcij", factors, factors)  # unlike BLAS, the same on any thread count
     else:
         precisions = (factors[..., 0] / scale) ** 2
-    parts = np.log2(scale) - 0.5 * math.log2(2 * math.pi), packed_means, precisions
+    parts = np.log2(scale) - 0.5 * math.log2(2 * math.pi), _in_groups(packed_means), _in_groups(precisions)
     return np.concatenate([part.reshape(len(models), -1) for part in parts], axis=1)

@@ -179,7 +179,7 @@ class Plan:
         sizes["shares"] = shape.n_components * row_bytes
         sizes["index"] = 8 * rows
         sizes["gaps"] = 8 * gaps.gaps_size(rows, d) * self.has_gaps
-        sizes["algebra"] = 8 * (rows + (d + d * shape.covariance_shape[2]) * self.has_gaps)
+        sizes["algebra"] = 8 * (gaps.algebra_size(rows, d, shape.covariance_shape[2]) if self.has_gaps else rows)
         offsets, end = {}, round_up(8 * N_FIELDS, _LINE)  # each worker's copy of the record comes first
         for name, size in sizes.items():
             offsets[name], end = end, end + round_up(size, _LINE)

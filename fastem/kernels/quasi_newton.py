@@ -31,7 +31,7 @@ _FLATTEST = 1e-3  # the least curvature that is remembered, as a share of the in
 
 def memory_for(shape: Shape) -> int:
     """How many pairs a run remembers; fewer when the model is huge."""
-    return min(max(2**17 // shape.n_values, 4), 20)
+    return min(max(2**16 // shape.n_values, 4), 20)
 
 
 def state_size(shape: Shape) -> int:

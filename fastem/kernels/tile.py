@@ -67,7 +67,8 @@ STATE_FIELDS = {
     "width": _INT,  # the count, padded to whole strips
     "weighted": _INT,
     "gain": types.float64,  # row weights are divided by it to fit the lanes
-    "n_gaps": _INT,
+    "n_gaps": _INT,  # rows that have any
+    "n_missing": _INT,  # values
     "refused": _INT,  # the tile holds a value that this pass cannot take
 }
 # The next three groups hold offsets, to which a worker adds its scratch, panel and sums.

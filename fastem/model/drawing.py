@@ -1,27 +1,43 @@
 """Random rows from a mixture."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 
+from ..kernels.threads import available_threads
 from .parameters import Parameters
 
-_BLOCK_VALUES = 1 << 17  # a block stays in cache
+_BLOCK_VALUES = 1 << 18  # a block stays in cache
 
 
 def draw_rows(
-    model: Parameters, weights: np.ndarray, n_rows: int, generator: np.random.Generator
+    model: Parameters, weights: np.ndarray, n_rows: int, generator: np.random.Generator, n_threads: int | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Independent rows and their components, so that any slice is a fair sample."""
     shape, d = model.shape, model.shape.n_features
     roots = np.linalg.inv(model.whiteners[0]).swapaxes(1, 2) if shape.is_matrix else 1 / model.whiteners[0, :, :, 0]
     rows, labels = np.empty((n_rows, d)), np.empty(n_rows, np.int64)
     step = max(_BLOCK_VALUES // d, 256 * shape.n_components)
-    for first in range(0, n_rows, step):
+
+    def draw_block(first: int, random: np.random.Generator) -> None:
         size = min(step, n_rows - first)
-        counts, block = generator.multinomial(size, weights / weights.sum()), generator.standard_normal((size, d))
-        for k, part in enumerate(np.split(block, np.cumsum(counts)[:-1])):
-            root = roots[0 if shape.is_shared else k]
+        counts, block = random.multinomial(size, weights / weights.sum()), random.standard_normal((size, d))
+        ends = np.cumsum(counts)
+        for k in np.flatnonzero(counts):
+            part, root = block[ends[k] - counts[k] : ends[k]], roots[0 if shape.is_shared else k]
             np.add(part @ root if shape.is_matrix else part * root, model.means[0, k], out=part)
-        order = generator.permutation(size)
+        order = random.permutation(size)
         np.take(block, order, axis=0, out=rows[first : first + size], mode="clip")
         labels[first : first + size] = np.repeat(np.arange(shape.n_components), counts)[order]
+
+    if n_rows <= step:
+        draw_block(0, generator)
+        return rows, labels
+    firsts = range(0, n_rows, step)  # each block has its own stream, so threads cannot change the result
+    streams = [np.random.Generator(np.random.SFC64(seed)) for seed in generator.integers(2**63, size=len(firsts))]
+    pool = ThreadPoolExecutor(available_threads(n_threads))
+    try:
+        list(pool.map(draw_block, firsts, streams))
+    finally:
+        pool.shutdown(cancel_futures=True)
     return rows, labels

@@ -25,7 +25,7 @@ class Parameters(Batch):
     @property
     def precisions(self) -> np.ndarray:
         whiteners = self.whiteners
-        return np.einsum("mcki,mckj->mcij", whiteners, whiteners) if self.shape.is_matrix else whiteners**2
+        return whiteners.swapaxes(2, 3) @ whiteners if self.shape.is_matrix else whiteners**2
 
     def __getitem__(self, models: Any) -> "Parameters":
         return Parameters(self.shape, np.atleast_2d(self.table[models]))

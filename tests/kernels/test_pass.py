@@ -121,10 +121,12 @@ def test_the_largest_values_score_lowest_and_disturb_no_other_row(dtype, huge):
 @pytest.mark.parametrize("d", [3, 6])
 def test_a_remote_component_costs_the_others_no_digits(kind, d):
     weights, means, covariances, _ = reference.random_model(kind, 3, d)
-    means[1, 0] = 2.0**40
+    means[:2, 0] = -1.0, 2.0**40  # on both sides of zero, so that centring rounds nothing
     model = GaussianMixture.from_params(weights, means, covariances, kind)
     X = model.sample(900, random_state=0)[0]
-    wanted = reference.em_step(X, *reference.parameters_of(model), kind)[2]
-    found = reference.parameters_of(model.update(model.moments(X)))[2]
-    np.testing.assert_allclose(found[:, 1:, 1:], wanted[:, 1:, 1:], atol=1e-7)
-    np.testing.assert_allclose(found, wanted, atol=1e-6)
+    # Brought nearer, exactly, the component shares no more rows than before, and the reference keeps its digits.
+    nearer, moved = X.copy(), means.copy()
+    nearer[X[:, 0] > 1e9, 0] -= 2.0**40 - 100
+    moved[1, 0] = 100
+    wanted = reference.em_step(nearer, weights, moved, reference.parameters_of(model)[2], kind)[2]
+    np.testing.assert_allclose(reference.parameters_of(model.update(model.moments(X)))[2], wanted, atol=1e-10)

@@ -2,26 +2,36 @@
 
 They are copied to a second tile beside the first. For one component at a time, their gaps are filled
 with its conditional means, and the ordinary cost and sum stages run on them. What the filled values
-cannot carry, the conditional density and covariance, is added here.
+cannot carry, the conditional density and covariance, is added here. That algebra differs from row to
+row, so its vector lanes run across a group of components.
 """
+
+from typing import Any
 
 import numpy as np
 
-from ..compiler import helper
+from ..compiler import helper, subroutine
 from ..shape import round_up
 from ..simd.arithmetic import fill, fma, lowest_bit, mask_above, where_less
-from ..simd.cpu import DEPTH, STRIP
-from ..simd.values import address_of, call, cast, item_bytes, lanes, load
+from ..simd.cpu import DEPTH, STRIP, VECTOR_BYTES
+from ..simd.elementary import log2
+from ..simd.values import address_of, call, cast, item_bytes, lanes, load, store
 from ..tile import Address, Tile, stage
 from .packing import LIMIT_32, LIMIT_64, spell_out_weights
 
-# One record in `gaps` for each row with gaps: these fields, then the missing columns.
-# The first words of `gaps` list the records in order of pattern.
+GROUP = VECTOR_BYTES // 8
+# `gaps` holds each slot's record and row, the place of each gap in the second tile, and then the records.
+# A record is these fields, then the missing columns, then the observed ones. Slots are in order of pattern.
 _ROW, _PATTERN, _N_MISSING, _COLUMNS = range(4)
 
 
 def gaps_size(tile_rows: int, n_features: int) -> int:
-    return tile_rows * (1 + _COLUMNS + n_features)
+    return tile_rows * (2 + _COLUMNS + 2 * n_features)
+
+
+def algebra_size(tile_rows: int, n_features: int, width: int) -> int:
+    """A vector for each slot's peak and each gap's value, then room to work."""
+    return GROUP * (tile_rows * (1 + n_features) + n_features * (1 + width) + 2)
 
 
 @helper
@@ -30,16 +40,33 @@ def _record(tile: Tile, slot: int) -> Address:
 
 
 @helper
+def _rows(tile: Tile) -> Address:
+    return tile.gaps + tile.tile_rows
+
+
+@helper
+def _places(tile: Tile) -> Address:
+    return tile.gaps + 2 * tile.tile_rows
+
+
+@helper
+def _fills(tile: Tile) -> Address:
+    return tile.algebra + GROUP * tile.tile_rows
+
+
+@helper
 def _note_row(tile: Tile, row: int, limit: float) -> None:
     x, pitch, gaps, d = tile.x + row, tile.pitch, tile.gaps, tile.n_features
-    offset = tile.tile_rows + tile.n_gaps * (_COLUMNS + d)
+    offset = tile.tile_rows * (2 + d) + tile.n_gaps * (_COLUMNS + d)
     record, n_missing, pattern = gaps + offset, 0, 0
     for j in range(d):
         value = x[j * pitch]
         if value != value:
             record[_COLUMNS + n_missing], x[j * pitch] = j, 0.0
             n_missing, pattern = n_missing + 1, (pattern * 1000003 + j + 1) & (2**40 - 1)
-        elif abs(value) > limit:
+            continue
+        record[_COLUMNS + d - 1 - (j - n_missing)] = j
+        if abs(value) > limit:
             x[j * pitch] = limit if value > 0.0 else -limit
             tile.refused |= 1 - tile.clamps
     if n_missing == d:
@@ -69,13 +96,17 @@ def find_gaps(tile: Tile) -> None:
         while mask != 0:
             _note_row(tile, t + lowest_bit(mask), limit)
             mask &= mask - 1
+    places, n_missing = _places(tile), 0
     for slot in range(tile.n_gaps):
-        row = _record(tile, slot)[_ROW]
+        record, aside = _record(tile, slot), tile.tile_rows + slot
+        _rows(tile)[slot] = row = record[_ROW]
         for j in range(tile.n_features):
-            x[j * pitch + tile.tile_rows + slot] = x[j * pitch + row]
-    for j in range(tile.n_features if tile.n_gaps else 0):  # a weight of zero would not hide a NaN left in the padding
-        for slot in range(tile.n_gaps, round_up(tile.n_gaps, lanes(x) * STRIP)):
-            x[j * pitch + tile.tile_rows + slot] = 0.0
+            x[j * pitch + aside] = x[j * pitch + row]
+        for a in range(record[_N_MISSING]):
+            places[n_missing + a] = record[_COLUMNS + a] * pitch + aside
+        n_missing += record[_N_MISSING]
+        record[_PATTERN] = slot > 0 and _same_pattern(record, _record(tile, slot - 1))  # from here on, a flag
+    tile.n_missing = n_missing
 
 
 @helper
@@ -87,72 +118,92 @@ def _same_pattern(a: Address, b: Address) -> bool:
 
 
 @helper
-def _condition(tile: Tile, precision: Address, record: Address, units: Address, covariance: Address) -> float:
-    """Invert the precision's missing block. Returns log2 of the conditional density at its peak."""
-    m, missing, d = record[_N_MISSING], record + _COLUMNS, tile.n_features
-    peak = 0.0
-    for a in range(m if tile.is_matrix else 0):
+def _condition(tile: Tile, precision: Address, record: Address, units: Address, covariance: Address) -> Any:
+    """Invert the precisions' missing block. Returns log2 of the conditional densities at their peaks."""
+    m, missing, d, is_matrix = record[_N_MISSING], record + _COLUMNS, tile.n_features, tile.is_matrix
+    peak = fill(units, 0.0, 1)
+    for a in range(m if is_matrix else 0):
         for b in range(m):
-            covariance[a * m + b] = precision[missing[a] * d + missing[b]]
+            store(covariance + GROUP * (a * m + b), load(precision + GROUP * (missing[a] * d + missing[b]), 1))
     for a in range(m):
-        pivot = covariance[a * m + a] if tile.is_matrix else precision[missing[a]]
-        peak += 0.5 * np.log2(pivot) + units[missing[a]]
+        row = covariance + GROUP * a * (m if is_matrix else 1)
+        pivot = load(row + GROUP * a if is_matrix else precision + GROUP * missing[a], 1)
+        peak += 0.5 * (log2(pivot * 2.0**900) - 900.0) + units[missing[a]]  # `log2` takes nothing under one
         inverse = 1.0 / pivot
-        if not tile.is_matrix:
-            covariance[a] = inverse
+        if not is_matrix:
+            store(row, inverse)
             continue
-        row = covariance + a * m  # Gauss-Jordan elimination, in place
-        row[a] = 1.0
-        for b in range(m):
-            row[b] *= inverse
+        for b in range(m):  # Gauss-Jordan elimination, in place
+            store(row + GROUP * b, inverse if b == a else inverse * load(row + GROUP * b, 1))
         for other in range(m):
-            if other != a:
-                factor, covariance[other * m + a] = covariance[other * m + a], 0.0
-                for b in range(m):
-                    covariance[other * m + b] -= factor * row[b]
+            target = covariance + GROUP * other * m
+            factor = 0.0 - load(target + GROUP * a, 1)
+            for b in range(m if other != a else 0):
+                product = factor * load(row + GROUP * b, 1)
+                store(target + GROUP * b, product if b == a else product + load(target + GROUP * b, 1))
     return peak
 
 
 @helper
-def _fill_gaps(tile: Tile, k: int, sums: bool) -> None:
-    """Fill the second tile for component `k`, and leave each row's peak in `algebra`.
+def _add_covariances(tile: Tile, first: int, record: Address, covariance: Address, counts: Address) -> None:
+    """Add one pattern's conditional covariances to the second moments, and clear its counts."""
+    m, missing, padded = record[_N_MISSING], record + _COLUMNS, tile.padded_features
+    for lane in range(min(GROUP, tile.n_components - first)):
+        second, weight = tile.second + (first + lane) * tile.second_stride, tile.gain * counts[lane]
+        counts[lane] = 0.0
+        for a in range(m):
+            if not tile.is_matrix:
+                second[missing[a]] += weight * covariance[GROUP * a + lane]
+            for b in range(a + 1 if tile.is_matrix else 0):
+                second[missing[a] * padded + missing[b]] += weight * covariance[GROUP * (a * m + b) + lane]
+
+
+@subroutine
+def _solve_group(tile: Tile, first: int, sums: int) -> None:
+    """Each gap's conditional mean and each slot's peak, for the GROUP components from `first` on.
 
     With `sums`, add the conditional covariances, by responsibility, to the second moments.
     """
-    d, pitch, padded, is_matrix = tile.n_features, tile.pitch, tile.padded_features, tile.is_matrix
-    units = tile.conditionals + tile.model * tile.conditionals_size
-    mean, own = units + (1 + k) * d, k if tile.second_stride else 0
-    precision = units + (1 + tile.n_components + own * (d if is_matrix else 1)) * d
-    pull, second = tile.algebra + tile.tile_rows, tile.second + k * tile.second_stride
-    covariance, peak, factored = pull + d, 0.0, -1
-    for slot in range(tile.n_gaps):
-        record, x = _record(tile, slot), tile.x + (tile.tile_rows + slot)
-        m, missing, r = record[_N_MISSING], record + _COLUMNS, 0.0
+    d, pitch, is_matrix, n_gaps, aside = tile.n_features, tile.pitch, tile.is_matrix, tile.n_gaps, tile.tile_rows
+    units, fills = tile.conditionals + tile.model * tile.conditionals_size, _fills(tile)
+    mean, own = units + (1 + first) * d, first if tile.second_stride else 0
+    precision = units + (1 + round_up(tile.n_components, GROUP) + own * (d if is_matrix else 1)) * d
+    counts = fills + GROUP * aside * d
+    pull, covariance, peak = counts + GROUP, counts + GROUP * (1 + d), fill(units, 0.0, 1)
+    store(counts, peak)
+    for slot in range(n_gaps):
+        record, x = _record(tile, slot), tile.x + (aside + slot)
+        m, columns = record[_N_MISSING], record + _COLUMNS
+        if not record[_PATTERN]:
+            peak = _condition(tile, precision, record, units, covariance)
+        store(tile.algebra + GROUP * slot, peak)
+        for a in range(m if is_matrix else 0):
+            row, total = precision + GROUP * columns[a] * d, fill(units, 0.0, 1)
+            for b in range(m, d):
+                j = columns[b]
+                total = fma(load(row + GROUP * j, 1), load(mean + GROUP * j, 1) - x[j * pitch], total)
+            store(pull + GROUP * a, total)
         for a in range(m):
-            x[missing[a] * pitch] = mean[missing[a]]
+            value = load(mean + GROUP * columns[a], 1)
+            for b in range(m if is_matrix else 0):
+                value = fma(load(covariance + GROUP * (a * m + b), 1), load(pull + GROUP * b, 1), value)
+            store(fills, value)
+            fills += GROUP
         if sums:
-            r = tile.shares[k * pitch + record[_ROW]] * tile.normaliser[tile.tile_rows + slot]
-            if r <= tile.cutoffs[k]:
-                continue
-        if factored < 0 or not _same_pattern(record, _record(tile, factored)):
-            peak, factored = _condition(tile, precision, record, units, covariance), slot
-        tile.algebra[slot] = peak
-        if not is_matrix:
-            for a in range(m if sums else 0):
-                second[missing[a]] += tile.gain * r * covariance[a]
-            continue
-        for a in range(m):
-            row, total = precision + missing[a] * d, 0.0
-            for j in range(d):
-                total += row[j] * (x[j * pitch] - mean[j])
-            pull[a] = total
-        for a in range(m):
-            value = np.float64(x[missing[a] * pitch])
-            for b in range(m):
-                value -= covariance[a * m + b] * pull[b]
-            x[missing[a] * pitch] = value
-            for b in range(a + 1 if sums else 0):
-                second[missing[a] * padded + missing[b]] += tile.gain * r * covariance[a * m + b]
+            for lane in range(min(GROUP, tile.n_components - first)):
+                counts[lane] += tile.shares[(first + lane) * pitch + record[_ROW]] * tile.normaliser[aside + slot]
+            if slot + 1 == n_gaps or not _record(tile, slot + 1)[_PATTERN]:
+                _add_covariances(tile, first, record, covariance, counts)
+
+
+@helper
+def _fill_gaps(tile: Tile, k: int, sums: bool) -> None:
+    """Fill the second tile for component `k`. Components must come in order."""
+    if k % GROUP == 0:
+        _solve_group(tile, k, int(sums))
+    x, places, fills = tile.x, _places(tile), _fills(tile) + k % GROUP
+    for gap in range(tile.n_missing):
+        x[places[gap]] = fills[GROUP * gap]
 
 
 @helper
@@ -172,9 +223,9 @@ def gap_costs(tile: Tile) -> None:
     for k in range(tile.n_components if tile.n_gaps else 0):
         _fill_gaps(tile, k, False)
         _run_aside(tile, tile.cost_stage, k)
-        costs = tile.shares + k * tile.pitch
+        costs, rows, peaks = tile.shares + k * tile.pitch, _rows(tile), tile.algebra + k % GROUP
         for slot in range(tile.n_gaps):
-            costs[_record(tile, slot)[_ROW]] = costs[tile.tile_rows + slot] + tile.algebra[slot]
+            costs[rows[slot]] = costs[tile.tile_rows + slot] + peaks[GROUP * slot]
 
 
 @stage
@@ -184,13 +235,13 @@ def gap_sums(tile: Tile) -> None:
     for slot in range(round_up(n_gaps, lanes(normaliser) * STRIP)):
         normaliser[aside + slot] = 0.0
         if slot < n_gaps:
-            row = _record(tile, slot)[_ROW]
+            row = _rows(tile)[slot]
             normaliser[aside + slot], normaliser[row] = normaliser[row], 0.0
     for k in range(tile.n_components if n_gaps else 0):
         _fill_gaps(tile, k, True)
         shares = tile.shares + k * tile.pitch
         for slot in range(n_gaps):
-            shares[aside + slot] = shares[_record(tile, slot)[_ROW]]
+            shares[aside + slot] = shares[_rows(tile)[slot]]
         for slot in range(n_gaps, round_up(n_gaps, lanes(shares) * STRIP)):
             shares[aside + slot] = 0.0
         _run_aside(tile, tile.sum_stage, k)
@@ -211,7 +262,7 @@ def write_imputed(tile: Tile) -> None:
     d, pitch = tile.n_features, tile.pitch
     out = cast(tile.side, tile.scores) + tile.start * d
     for slot in range(tile.n_gaps):
-        row, total = _record(tile, slot)[_ROW], 0.0
+        row, total = _rows(tile)[slot], 0.0
         for k in range(tile.n_components):
             total += tile.shares[k * pitch + row]
         tile.normaliser[row] = 1.0 / total
