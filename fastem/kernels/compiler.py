@@ -94,6 +94,11 @@ def helper(function: Callable[..., Any]) -> Any:
     return njit(forceinline=True, **_PIECE)(function)
 
 
+def hot_loop(function: Callable[..., Any]) -> Any:
+    """A piece with a register-blocked loop. Optimised on its own first, it keeps its order and does not spill."""
+    return njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+
+
 def subroutine(function: Callable[..., Any]) -> Any:
     """A piece whose sums may be reordered, so that its loops vectorise."""
     return njit(fastmath={"reassoc", "contract"}, **_PIECE)(function)

@@ -5,7 +5,7 @@ Each stage adds the tile's weighted log2-likelihood and its weight to `scores`.
 
 from typing import Any
 
-from ..compiler import helper
+from ..compiler import hot_loop
 from ..simd.arithmetic import add_parts, fill, fma, multiply_parts, total, where_less
 from ..simd.cpu import DEPTH, STRIP
 from ..simd.elementary import exp2, log2
@@ -14,7 +14,7 @@ from ..tile import Address, Tile, stage
 from .packing import ignore_padding
 
 
-@helper
+@hot_loop
 def exponentiate(costs: Address, pitch: int, n_components: int) -> Any:
     """Replace one strip's costs by 2**(lowest - cost). Returns the lowest cost and the sum."""
     lowest = load(costs, STRIP)
@@ -36,7 +36,7 @@ def exponentiate(costs: Address, pitch: int, n_components: int) -> Any:
     return lowest, summed
 
 
-@helper
+@hot_loop
 def cheapest(costs: Address, pitch: int, n_components: int) -> Any:
     """The lowest cost of DEPTH vectors of rows, and the first component that has it."""
     lowest, label = load(costs, DEPTH), fill(costs, 0.0, DEPTH)
@@ -86,7 +86,7 @@ def harden(tile: Tile) -> None:
     tile.scores[1] += tile.gain * total(weight)
 
 
-@helper
+@hot_loop
 def _start_from_nothing(tile: Tile) -> None:
     ignore_padding(tile)
     shares, zeros = tile.shares, fill(tile.shares, 0.0, 1)

@@ -1,13 +1,13 @@
 """Each component's cost for each row: its base plus the squared length of the whitened row."""
 
-from ..compiler import helper, subroutine
+from ..compiler import hot_loop
 from ..simd.arithmetic import fill, fma
 from ..simd.cpu import DEPTH
 from ..simd.values import lanes, load, store
 from ..tile import Address, Tile, stage, unrolled_stage
 
 
-@helper
+@hot_loop
 def _whiten(factor: Address, x: Address, pitch: int, first: int, last: int, out: Address, keeps: bool) -> None:
     """z = U x + c for DEPTH vectors of rows. Keep z in rows of `out`, or add its squares to `out`.
 
@@ -48,7 +48,7 @@ def _whiten(factor: Address, x: Address, pitch: int, first: int, last: int, out:
             store(out, fma(z3, z3, fma(z2, z2, fma(z1, z1, fma(z0, z0, load(out, DEPTH))))))
 
 
-@helper
+@hot_loop
 def _axis_costs(tile: Tile, x: Address, scales: bool) -> None:
     """Costs from a (scale, shift) pair for each column, two components at a time."""
     pitch, d, pairs, bases, shares = tile.pitch, tile.n_features, tile.pairs, tile.bases, tile.shares
@@ -69,7 +69,7 @@ def _axis_costs(tile: Tile, x: Address, scales: bool) -> None:
             store(shares + (other * pitch + t), cost_b)
 
 
-@subroutine
+@hot_loop
 def add_squares(tile: Tile, k: int, x: Address, width: int, first: int, last: int, costs: Address) -> None:
     """Add what some of component `k`'s whitened columns cost."""
     factor, pitch = tile.factors + k * tile.factor_stride, tile.pitch

@@ -3,7 +3,7 @@
 Values become `x * scale - centre`. The scale is a power of two, so only the subtraction rounds.
 """
 
-from ..compiler import helper
+from ..compiler import hot_loop
 from ..simd.arithmetic import add_parts, fill, fma, total, transpose
 from ..simd.cpu import STRIP
 from ..simd.values import cast, item_bytes, lanes, load, load_each, load_rows, read, read_vector, store, store_rows
@@ -13,7 +13,7 @@ from ..tile import Tile, stage, unrolled_stage
 LIMIT_32, LIMIT_64 = 2.0**40, 2.0**400
 
 
-@helper
+@hot_loop
 def _finish(tile: Tile, done: int, squares: float) -> None:
     """Pack the rows from `done` on one by one, pad with zeros, and refuse what is not finite."""
     x, pitch, count, width = tile.x, tile.pitch, tile.count, tile.width
@@ -113,7 +113,7 @@ def pack_weights(tile: Tile) -> None:
     tile.gain, tile.weighted = gain, 1
 
 
-@helper
+@hot_loop
 def spell_out_weights(tile: Tile) -> None:
     """Give a tile explicit weights, which are zero on its padding."""
     weights = tile.weights
@@ -122,7 +122,7 @@ def spell_out_weights(tile: Tile) -> None:
     tile.weighted = 1
 
 
-@helper
+@hot_loop
 def ignore_padding(tile: Tile) -> None:
     if tile.count < tile.width:
         spell_out_weights(tile)

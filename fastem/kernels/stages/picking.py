@@ -1,12 +1,12 @@
 """Working on a few of a tile's rows."""
 
-from ..compiler import helper
+from ..compiler import hot_loop
 from ..shape import round_up
 from ..simd.arithmetic import lowest_bit
 from ..tile import Tile
 
 
-@helper
+@hot_loop
 def list_rows(tile: Tile, mask: int, first: int, n_listed: int) -> int:
     """Append the rows in `mask`, whose bit 0 is row `first`, to `index`. Returns the new count."""
     index = tile.index
@@ -17,7 +17,7 @@ def list_rows(tile: Tile, mask: int, first: int, n_listed: int) -> int:
     return n_listed
 
 
-@helper
+@hot_loop
 def pick_rows(tile: Tile, n_listed: int, step: int) -> int:
     """Copy the listed rows to `picked`, padded to a multiple of `step`. Returns the padded count."""
     index, pitch, width = tile.index, tile.pitch, round_up(n_listed, step)

@@ -6,7 +6,7 @@ work. Each row's likeliest component is finished first, and then only those that
 
 import numpy as np
 
-from ..compiler import helper
+from ..compiler import hot_loop
 from ..simd.arithmetic import count_bits, fill, mask_above, where_less
 from ..simd.cpu import DEPTH
 from ..simd.values import lanes, load, store
@@ -19,7 +19,7 @@ SCREENED_FROM = 24  # columns
 _BITS_PER_COLUMN = 0.72  # what a row's own component adds to its cost, on average
 
 
-@helper
+@hot_loop
 def _finish_listed(tile: Tile, k: int, n_listed: int, out: Address) -> None:
     """Write component `k`'s whole cost for each listed row to that row's place in `out`."""
     costs, step = tile.lowest, lanes(tile.x) * DEPTH
@@ -31,7 +31,7 @@ def _finish_listed(tile: Tile, k: int, n_listed: int, out: Address) -> None:
         out[tile.index[slot]] = costs[slot]
 
 
-@helper
+@hot_loop
 def _count_rivals(tile: Tile, labels: Address, margin: float) -> int:
     """Write each row's likeliest component, and guess how many costs must be finished."""
     shares, pitch, count = tile.shares, tile.pitch, 0

@@ -7,7 +7,7 @@ digits as the anchor grows, so it is done only for anchors near the centre.
 
 from typing import Any
 
-from ..compiler import helper
+from ..compiler import hot_loop
 from ..simd.arithmetic import (
     add_lanes,
     add_lower_products,
@@ -29,7 +29,7 @@ _BLOCK = 4 * DEPTH
 _REMOTE = 1e4  # packed units, which are about the narrowest component's width
 
 
-@helper
+@hot_loop
 def is_remote(anchor: Address, n_features: int) -> bool:
     remote = False
     for j in range(n_features):
@@ -37,7 +37,7 @@ def is_remote(anchor: Address, n_features: int) -> bool:
     return remote
 
 
-@helper
+@hot_loop
 def _centred(tile: Tile, k: int, x: Address, width: int) -> Address:
     """The rows less the component's anchor, in `picked`."""
     for j in range(tile.n_features):
@@ -47,7 +47,7 @@ def _centred(tile: Tile, k: int, x: Address, width: int) -> Address:
     return tile.picked
 
 
-@helper
+@hot_loop
 def _weigh(tile: Tile, k: int) -> int:
     """Finish a component's responsibilities and count them. Returns how many rows matter to it."""
     shares, normaliser, cutoff = tile.shares + k * tile.pitch, tile.normaliser, tile.cutoffs[k]
@@ -61,7 +61,7 @@ def _weigh(tile: Tile, k: int) -> int:
     return n_active
 
 
-@helper
+@hot_loop
 def _list_active(tile: Tile, k: int) -> None:
     """Put the rows that matter in `index`, and their responsibilities in `lowest`, padded with zeros."""
     shares, cutoff, n_listed = tile.shares + k * tile.pitch, tile.cutoffs[k], 0
@@ -73,7 +73,7 @@ def _list_active(tile: Tile, k: int) -> None:
     store(kept + n_listed, fill(kept, 0.0, 1))
 
 
-@helper
+@hot_loop
 def _deviations(tile: Tile, k: int, x: Address, shares: Address, width: int, adds: bool) -> None:
     """Sum p into `first`, and write it to `spare` or add it to what is there."""
     pitch, padded = tile.pitch, tile.padded_features
@@ -87,7 +87,7 @@ def _deviations(tile: Tile, k: int, x: Address, shares: Address, width: int, add
         add_totals(tile.first + (k * padded + j), 0, first, tile.gain)
 
 
-@helper
+@hot_loop
 def _add_outer_products(tile: Tile, x: Address, width: int, second: Address) -> None:
     """The lower triangle of `spare` times x', four columns at a time."""
     p, pitch, padded, d, n, gain = tile.spare, tile.pitch, tile.padded_features, tile.n_features, lanes(x), tile.gain
@@ -131,7 +131,7 @@ def full_sums(tile: Tile) -> None:
         _add_outer_products(tile, x, width, tile.second + k * tile.second_stride)
 
 
-@helper
+@hot_loop
 def _axis_sums(tile: Tile, k: int) -> None:
     x, pitch, padded, shares, width = tile.x, tile.pitch, tile.padded_features, tile.shares + k * tile.pitch, tile.width
     for j in range(0, tile.n_features, 4):
@@ -145,7 +145,7 @@ def _axis_sums(tile: Tile, k: int) -> None:
         add_totals(tile.second + (k * padded + j), 0, second, tile.gain)
 
 
-@helper
+@hot_loop
 def _restore_rows(tile: Tile) -> None:
     """Transpose the tile back into `picked`, so that single rows can be read as vectors."""
     x, pitch, padded, n = tile.x, tile.pitch, tile.padded_features, lanes(tile.x)
@@ -154,7 +154,7 @@ def _restore_rows(tile: Tile) -> None:
             store_rows(tile.picked + (t * padded + j), padded, transpose(load_rows(x + (j * pitch + t), pitch, n)))
 
 
-@helper
+@hot_loop
 def _listed_row_sums(tile: Tile, k: int, n_active: int) -> None:
     """As `_axis_sums` for the listed rows only, with lanes across columns."""
     rows, index, shares, padded = tile.picked, tile.index, tile.lowest, tile.padded_features
@@ -201,7 +201,7 @@ def tied_sums(tile: Tile) -> None:
         _add_outer_products(tile, _centred(tile, first, x, width) if is_alone else x, width, tile.second)
 
 
-@helper
+@hot_loop
 def _narrow_step(x: Any, anchor: Any, r: Any, sums: Any, is_matrix: bool) -> Any:
     count, first, axes, matrix = sums
     y = x - anchor
@@ -211,7 +211,7 @@ def _narrow_step(x: Any, anchor: Any, r: Any, sums: Any, is_matrix: bool) -> Any
     return count + r, first + p, fma(p, y, axes), matrix
 
 
-@helper
+@hot_loop
 def _narrow_sums(tile: Tile, is_matrix: bool) -> None:
     """With at most NARROW columns, all of a component's sums fit in registers."""
     x, pitch, d, n, width, gain = tile.x, tile.pitch, tile.n_features, lanes(tile.x), tile.width, tile.gain
