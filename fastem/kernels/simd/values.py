@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import from_dtype, types
 from numba.core import cgutils
 from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
@@ -265,3 +265,14 @@ def call(function: Any, address: Any) -> Any:
     """Run the compiled stage at one address on the record at another."""
     kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t]).as_pointer()
     return types.void, lambda b, f, at: b.call(b.inttoptr(f, kind), [b.inttoptr(at, cgutils.voidptr_t)])
+
+
+@instruction
+def align_code(_: Any) -> Any:
+    """Start the next instruction on a cache line. A tight loop's speed then no longer depends on where it is loaded."""
+
+    def emit(builder: Any, _: Any) -> None:
+        binding.initialize_native_asmparser()
+        builder.asm(ir.FunctionType(ir.VoidType(), []), ".p2align 6", "", [], side_effect=True)
+
+    return types.void, emit

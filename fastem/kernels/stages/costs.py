@@ -3,7 +3,7 @@
 from ..compiler import hot_loop
 from ..simd.arithmetic import fill, fma
 from ..simd.cpu import DEPTH
-from ..simd.values import lanes, load, store
+from ..simd.values import align_code, lanes, load, store
 from ..tile import Address, Tile, stage, unrolled_stage
 
 
@@ -28,6 +28,7 @@ def _whiten(factor: Address, x: Address, pitch: int, first: int, last: int, out:
         z0, z1 = fill(x, factor[0], DEPTH), fill(x, factor[1], DEPTH)
         z2, z3 = fill(x, factor[2], DEPTH), fill(x, factor[3], DEPTH)
         column = x
+        align_code(j)
         for _ in range(j + 1):
             factor += 4
             v = load(column, DEPTH)
@@ -59,6 +60,7 @@ def _axis_costs(tile: Tile, x: Address, scales: bool) -> None:
             a, b = pairs + 2 * d * k, pairs + 2 * d * other
             cost_a, cost_b = fill(x, bases[k], DEPTH), fill(x, bases[other], DEPTH)
             column = x + t
+            align_code(d)
             for j in range(d):
                 v = load(column, DEPTH)
                 za = fma(v, a[2 * j], a[2 * j + 1]) if scales else v + a[2 * j + 1]

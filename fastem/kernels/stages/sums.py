@@ -21,7 +21,7 @@ from ..simd.arithmetic import (
     transpose,
 )
 from ..simd.cpu import DEPTH
-from ..simd.values import lanes, load, load_each, load_rows, store, store_rows
+from ..simd.values import align_code, lanes, load, load_each, load_rows, store, store_rows
 from ..tile import Address, Tile, stage, unrolled_stage
 from .picking import list_rows, pick_rows
 
@@ -80,6 +80,7 @@ def _deviations(tile: Tile, k: int, x: Address, shares: Address, width: int, add
     for j in range(0, tile.n_features, 4):
         anchor, first = load_each(tile.anchors + (k * padded + j), 4), fill(x, 0.0, 4)
         source, target = x + j * pitch, tile.spare + j * pitch
+        align_code(j)
         for t in range(0, width, lanes(x)):
             p = (load_rows(source + t, pitch, 4) - anchor) * load(shares + t, 1)
             first += p
@@ -103,6 +104,7 @@ def _add_outer_products(tile: Tile, x: Address, width: int, second: Address) -> 
             left = p + j * pitch
             if d - j >= DEPTH and (d - j != 4 or DEPTH == 4):
                 block = fill(x, 0.0, _BLOCK)
+                align_code(j)
                 for t in range(0, width, n):
                     block = add_products(load_rows(left + t, pitch, DEPTH), load_rows(right + t, pitch, 4), block)
                 add_totals(second + (j * padded + i), padded, block, gain)
@@ -137,6 +139,7 @@ def _axis_sums(tile: Tile, k: int) -> None:
     for j in range(0, tile.n_features, 4):
         anchor, source = load_each(tile.anchors + (k * padded + j), 4), x + j * pitch
         first = second = fill(x, 0.0, 4)
+        align_code(j)
         for t in range(0, width, lanes(x)):
             y = load_rows(source + t, pitch, 4) - anchor
             p = y * load(shares + t, 1)
