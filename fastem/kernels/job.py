@@ -1,11 +1,13 @@
 """The memory of one plan's launches, and the loop that keeps each launch short."""
 
+import math
+
 import numpy as np
 
 from . import threads
 from .plan import Plan
 from .rows import Rows, address
-from .tile import FIELDS, N_FIELDS, NEXT_TASK, NEXT_WORKER, REFUSED_ROW, STAGES
+from .tile import BLOCKS_ADDED, FIELDS, N_FIELDS, NEXT_TASK, NEXT_WORKER, REFUSED_ROW, STAGES
 
 _AT = {name: index for index, name in enumerate(FIELDS)}
 _FIRST_ROW, _LAST_ROW, _COLUMNS = _AT["first_row"], _AT["last_row"], _AT["columns"]
@@ -17,10 +19,10 @@ _THREAD_NANOSECONDS = 6e4  # less work than this does not repay a thread
 _PARTIALS_BYTES = 16 << 20
 
 
-def aligned_zeros(shape: tuple[int, ...], dtype: type) -> np.ndarray:
-    """Zeros that start on a cache line."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + 64, np.uint8)
+def aligned(shape: tuple[int, ...], dtype: type, is_zeroed: bool = True) -> np.ndarray:
+    """An array that starts on a cache line."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = (np.zeros if is_zeroed else np.empty)(size + 64, np.uint8)
     skip = -address(memory) % 64
     return memory[skip : skip + size].view(dtype).reshape(shape)
 
@@ -30,7 +32,7 @@ class Job:
         self.plan, self._n_models, self._panels, self._totals = plan, len(panels), panels, totals
         self._memory = np.zeros(STAGES + _MOST_STAGES, np.int64)
         self._words, self._address = self._memory.data, address(self._memory)
-        self._buffers = {"scratch": np.empty(0, np.uint8), "partials": np.empty(0, np.uint8)}
+        self._buffers = dict.fromkeys(("scratch", "partials", "finished"), np.empty(0, np.uint8))
         self._input: object = None
         self._block_bytes = 8 * plan.fields["sums_size"] * self._n_models
         self._block_nanoseconds = plan.block_rows * plan.row_nanoseconds * self._n_models
@@ -49,7 +51,7 @@ class Job:
 
     def _reserve(self, name: str, n_bytes: int) -> None:
         if len(self._buffers[name]) < n_bytes:
-            self._buffers[name] = aligned_zeros((n_bytes,), np.uint8)
+            self._buffers[name] = aligned((n_bytes,), np.uint8, name != "partials")  # workers clear those
             self._words[_AT[name]] = address(self._buffers[name])
 
     def run(self, rows: Rows, first: int, thread_limit: int | None, borrowed: object) -> tuple[int, int]:
@@ -74,11 +76,12 @@ class Job:
             n_blocks = min(n_blocks, max(most // n_threads, 1) * n_threads)
         self._reserve("scratch", n_threads * plan.fields["scratch_bytes"])
         self._reserve("partials", n_blocks * self._block_bytes)
+        self._reserve("finished", 8 * (n_blocks + 1))
         words[_COLUMNS] = rows.columns[0]
         while first < n_rows:
             last = min(first + n_blocks * plan.block_rows, n_rows)
             words[_FIRST_ROW], words[_LAST_ROW], words[REFUSED_ROW] = first, last, -1
-            words[NEXT_WORKER] = words[NEXT_WORKER + 1] = words[NEXT_WORKER + 2] = 0
+            words[NEXT_WORKER] = words[NEXT_TASK] = words[BLOCKS_ADDED] = 0
             is_long = last - first > self._long_rows * n_threads
             try:
                 threads.launch(self._address, n_threads, thread_limit, is_long, (self, rows, borrowed))
@@ -86,12 +89,12 @@ class Job:
                 words[NEXT_TASK] = _NO_MORE_TASKS
                 raise
             if words[REFUSED_ROW] >= 0:
-                return self._keep_up_to_refusal(first)
+                return self._earliest_refusal(first)
             first = last
         return first, -1
 
-    def _keep_up_to_refusal(self, first: int) -> tuple[int, int]:
-        """Add up the blocks before the earliest refusal, so that where code changes does not depend on threads."""
+    def _earliest_refusal(self, first: int) -> tuple[int, int]:
+        """The totals hold the blocks before it, so where the code changes does not depend on threads."""
         n_workers, size = self._words[NEXT_WORKER], self.plan.fields["scratch_bytes"]
         tiles = self._buffers["scratch"][: n_workers * size].view(np.int64).reshape(n_workers, -1)[:, :N_FIELDS]
         n_blocks, _, refused = min(
@@ -99,8 +102,5 @@ class Job:
             for tile in tiles.tolist()
             if tile[_AT["refused"]]
         )
-        partials = self._buffers["partials"][: n_blocks * self._block_bytes].view(np.float64)
-        with np.errstate(all="ignore"):
-            for block in partials.reshape(n_blocks, *self._totals.shape):
-                self._totals += block
+        self._buffers["finished"].fill(0)
         return first + n_blocks * self.plan.block_rows, refused

@@ -10,7 +10,7 @@ import numpy as np
 
 from .compiler import LONG_CALL_BYTES, interruptibly
 from .finishing import finish
-from .job import Job, aligned_zeros
+from .job import Job, aligned
 from .panels import conditionals, prepare
 from .plan import GIVEN_ASSIGNMENT, GRID, SUMMING, Task, panel_size, plan_for, sums_size
 from .rows import Rows, address
@@ -34,8 +34,8 @@ class _Lanes:
 
     def __init__(self, shape: Shape, task: Task, n_models: int, lane_bytes: int) -> None:
         self.shape, self.task, self.lane_bytes = shape, task, lane_bytes
-        self.exact = aligned_zeros((n_models, panel_size(shape)), np.float64)
-        self.panels = self.exact if lane_bytes == 8 else aligned_zeros(self.exact.shape, np.float32)
+        self.exact = aligned((n_models, panel_size(shape)), np.float64)
+        self.panels = self.exact if lane_bytes == 8 else aligned(self.exact.shape, np.float32)
         self.totals = np.zeros((n_models, sums_size(shape, task)))
         self.constants = self.exact[:, panel_offsets(shape.sizes)[-1] + shape.n_components]
         self.conditionals: np.ndarray | None = None

@@ -31,6 +31,7 @@ LAUNCH_FIELDS = {
     "totals": _DOUBLES,
     "scratch": _INT,
     "partials": _DOUBLES,  # one set of sums for each block of rows and model
+    "finished": _INTS,  # how many models each block has finished, and a last zero
     "side": _INT,  # per-row input or output, the same rows as the columns
     "side_rows": _INT,  # from one model's side array to the next
     "conditionals": _DOUBLES,  # precisions and means, for rows with gaps
@@ -102,7 +103,7 @@ PANEL_START = SUMS_START - len(PANEL_FIELDS)
 SCRATCH_START = PANEL_START - len(SCRATCH_FIELDS)
 
 # A job is the record, then the words that its workers share, then the stages' addresses and a zero.
-NEXT_WORKER, NEXT_TASK, TASKS_DONE, REFUSED_ROW, STAGES = range(N_FIELDS, N_FIELDS + 5)
+NEXT_WORKER, NEXT_TASK, BLOCKS_WAITING, BLOCKS_ADDED, REFUSED_ROW, STAGES = range(N_FIELDS, N_FIELDS + 6)
 
 
 def record_type(lane_bytes: int, n_features: int) -> Record:

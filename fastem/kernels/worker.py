@@ -7,6 +7,8 @@ from .compiler import helper
 from .shape import round_up
 from .simd.values import address_of, call, cast, fetch_add
 from .tile import (
+    BLOCKS_ADDED,
+    BLOCKS_WAITING,
     N_FIELDS,
     NEXT_TASK,
     NEXT_WORKER,
@@ -15,7 +17,6 @@ from .tile import (
     SCRATCH_START,
     STAGES,
     SUMS_START,
-    TASKS_DONE,
     Address,
     Tile,
     stage,
@@ -36,6 +37,21 @@ def _run_block(tile: Tile, first: int, stages: Address) -> bool:
                 return False
             step += 1
     return True
+
+
+@helper
+def _add_finished_blocks(tile: Tile, shared: Address) -> None:
+    """One worker at a time adds, and takes on the blocks that others finish meanwhile. None ever waits."""
+    totals, size = tile.totals, tile.n_models * tile.sums_size
+    is_adding = fetch_add(shared + BLOCKS_WAITING, 1) == 0
+    while is_adding:
+        while fetch_add(tile.finished + shared[BLOCKS_ADDED], 0) == tile.n_models:
+            block = tile.partials + shared[BLOCKS_ADDED] * size
+            for i in range(size):
+                totals[i] += block[i]
+            tile.finished[shared[BLOCKS_ADDED]] = 0
+            shared[BLOCKS_ADDED] += 1
+        is_adding = fetch_add(shared + BLOCKS_WAITING, -1) > 1
 
 
 @stage
@@ -60,9 +76,5 @@ def work(job: Tile) -> None:
         if not _run_block(tile, tile.first_row + task // n_models * tile.block_rows, shared + STAGES):
             shared[REFUSED_ROW] = tile.start
             fetch_add(shared + NEXT_TASK, n_tasks)
-        elif fetch_add(shared + TASKS_DONE, 1) == n_tasks - 1:
-            totals = tile.totals
-            for first in range(0, n_tasks, n_models):
-                block = tile.partials + first * size
-                for i in range(n_models * size):
-                    totals[i] += block[i]
+        elif fetch_add(tile.finished + task // n_models, 1) == n_models - 1:
+            _add_finished_blocks(tile, shared)

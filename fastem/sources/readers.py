@@ -1,5 +1,6 @@
 """Readers for tables in memory, sliceable arrays, files and the user's own functions."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -10,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ..kernels.plan import GRID
 from .source import CHUNK_BYTES, chunk_rows, located
 from .stream import Piece, Reader
 from .tables import Table, Wanted, index_columns
@@ -34,7 +36,9 @@ def sliceable_reader(array: Any) -> Reader:
         raise ValueError(f"X must be a 1-D or 2-D array, but it has shape {array.shape}.")
     n_rows, stored = array.shape[0], (getattr(array, "chunks", None) or (1,))[0]
     stored = stored if isinstance(stored, int) else 1
-    step = max(chunk_rows(int(np.prod(array.shape[1:]))) // stored, 1) * stored
+    wanted = chunk_rows(math.prod(array.shape[1:]))
+    unit = both if (both := math.lcm(stored, GRID)) <= 2 * wanted else stored  # pieces on the grid need no copy
+    step = max(wanted // unit, 1) * unit
 
     def read() -> Iterator[Piece]:
         for first in range(0, n_rows, step):

@@ -37,7 +37,7 @@ class Guards:
         is_plain = values.size and values.flags.c_contiguous and values.dtype.kind in "iuf"
         return self.strided(values, values.strides) if is_plain else values
 
-    def _aligned_zeros(self, shape, dtype):
+    def _aligned(self, shape, dtype, is_zeroed=True):
         array = self.copy(np.zeros(shape, dtype))
         assert array.ctypes.data % 64 == 0
         if dtype is np.uint8:
@@ -56,7 +56,7 @@ class Guards:
         for name, module in list(sys.modules.items()):
             if name.startswith(python_side) or name in (job.__name__, passes.__name__, "fastem.kernels.rows"):
                 module.np = numpy
-        job.aligned_zeros = passes.aligned_zeros = self._aligned_zeros
+        job.aligned = passes.aligned = self._aligned
         passes._idle.clear()
         passes._KEPT_BYTES = 0  # a kept pass has buffers that are larger than it needs
 
