@@ -103,18 +103,16 @@ class Problem:
     @lazy
     def sample(self) -> Sample:
         sample = self._drawn[0]
-        while True:  # a column that looks flat may vary, or be observed, only in rows that were not drawn
+        for _ in range(0 if sample.is_whole else 2):  # once to find a column's first values, and once for others
             usual = np.fmin.reduce(sample.values)
-            flat = np.flatnonzero(~(usual < np.fmax.reduce(sample.values)))
-            if sample.is_whole or not len(flat):
+            # A column that looks flat may vary, or be observed, only in rows that were not drawn.
+            if (flat := np.flatnonzero(~(usual < np.fmax.reduce(sample.values)))).size:
+                differs = partial(_differs, flat, usual[flat])
+                sample = sample.with_stratum(self.source, STRATUM_ROWS, self.new_seed(), self.policy, differs)
+            if not np.isnan(usual).any():
                 break
-            differs = partial(_differs, flat, usual[flat])
-            sample = sample.with_stratum(self.source, STRATUM_ROWS, self.new_seed(), self.policy, differs)
-            if not differs(sample.source.rows).any() or not np.isnan(usual).any():
-                usual = np.fmin.reduce(sample.values)
-                break
-        if np.isnan(usual).any() and not self.provisional:
-            raise ValueError(f"X has no observed value in {column_label(self.source.names, np.isnan(usual).argmax())}.")
+        if (is_empty := np.isnan(sample.values).all(axis=0)).any() and not self.provisional:
+            raise ValueError(f"X has no observed value in {column_label(self.source.names, int(is_empty.argmax()))}.")
         return sample
 
     @property

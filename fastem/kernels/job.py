@@ -49,9 +49,9 @@ class Job:
     def n_bytes(self) -> int:
         return len(self._buffers["scratch"]) + len(self._buffers["partials"])
 
-    def _reserve(self, name: str, n_bytes: int) -> None:
-        if len(self._buffers[name]) < n_bytes:
-            self._buffers[name] = aligned((n_bytes,), np.uint8, name != "partials")  # workers clear those
+    def _reserve(self, name: str, size: int, dtype: type = np.uint8) -> None:
+        if len(self._buffers[name]) < size:
+            self._buffers[name] = aligned((size,), dtype, name != "partials")  # workers clear those
             self._words[_AT[name]] = address(self._buffers[name])
 
     def run(self, rows: Rows, first: int, thread_limit: int | None, borrowed: object) -> tuple[int, int]:
@@ -76,7 +76,7 @@ class Job:
             n_blocks = min(n_blocks, max(most // n_threads, 1) * n_threads)
         self._reserve("scratch", n_threads * plan.fields["scratch_bytes"])
         self._reserve("partials", n_blocks * self._block_bytes)
-        self._reserve("finished", 8 * (n_blocks + 1))
+        self._reserve("finished", n_blocks + 1, np.int64)
         words[_COLUMNS] = rows.columns[0]
         while first < n_rows:
             last = min(first + n_blocks * plan.block_rows, n_rows)
