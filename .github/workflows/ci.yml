@@ -29,7 +29,7 @@ jobs:
         with:
           python-version: "3.11"
       - run: pip install uv && uv pip install --system --resolution lowest-direct -e ".[test]"
-      - run: pytest
+      - run: pytest -n 2
 
   speed:
     if: github.event_name == 'pull_request'

@@ -81,7 +81,8 @@ def require_memory_to_fit(shape: Shape, n_rows: int | None, search_rows: int = 0
     if n_bytes < 1e15:
         n_bytes = _run_bytes(shape) + 2 * plan_for(shape, Task.MOMENTS, 8, False).fields["scratch_bytes"]
     if search_rows:
-        n_runs = 1 if k == 1 else 3 if shape.is_matrix else 4  # its fewest, less those that have ended
-        n_bytes = n_runs * n_bytes + _SAMPLE_COPIES * 8.0 * d * min(search_rows, n_rows or 0)
+        n_waiting = 0 if k == 1 else 2 if shape.is_matrix else 5  # the fewest runs that wait while one climbs
+        n_bytes += 8.0 * n_waiting * (state_size(shape) + 6 * shape.n_values)
+        n_bytes += _SAMPLE_COPIES * 8.0 * d * min(search_rows, n_rows or 0)
         way_out += " A fit with n_init=1 needs less."
     require_memory(n_bytes, f"Fitting {k:,} components to {d:,} columns", way_out)

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, Generic, TypeVar
 
+from llvmlite.binding import Linkage
 from numba import config, njit, types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
@@ -73,41 +74,54 @@ def interruptibly(function: Callable[..., T], *arguments: Any) -> T:
 
 
 class _UnoptimisedLibrary(JITCodeLibrary):
+    """Numba would optimise a piece on its own, and again inside each caller. Once, in the kernel, is enough."""
+
     def _optimize_final_module(self) -> None:
         pass
 
 
-class _PieceCompiler(Compiler):
-    """Numba would optimise a piece on its own, and again inside each caller. Once, in the whole kernel, is enough."""
+class _SealedLibrary(JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        """Make the pieces private, or a call could reach another copy of one, which rounds differently."""
+        for function in self._final_module.functions:
+            if function.linkage == Linkage.linkonce_odr and function.name.startswith("_ZN6fastem"):
+                function.linkage = Linkage.internal
+        super()._optimize_final_module()
 
-    def __init__(self, typing: Any, target: Any, _: Any, *others: Any) -> None:
-        library = _UnoptimisedLibrary(target.codegen(), "piece")
-        library.enable_object_caching()
-        super().__init__(typing, target, library, *others)
+
+def _pipeline(library_class: type) -> type:
+    class Pipeline(Compiler):
+        def __init__(self, typing: Any, target: Any, _: Any, *others: Any) -> None:
+            library = library_class(target.codegen(), "fastem")
+            library.enable_object_caching()
+            super().__init__(typing, target, library, *others)
+
+    return Pipeline
 
 
-_PIECE = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "pipeline_class": _PieceCompiler, **_OPTIONS}
+_UNOPTIMISED, _SEALED = _pipeline(_UnoptimisedLibrary), _pipeline(_SealedLibrary)
+_PIECE = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}
 
 
 def helper(function: Callable[..., Any]) -> Any:
     """A piece of a kernel, inlined into its callers."""
-    return njit(forceinline=True, **_PIECE)(function)
+    return njit(forceinline=True, pipeline_class=_UNOPTIMISED, **_PIECE)(function)
 
 
 def hot_loop(function: Callable[..., Any]) -> Any:
     """A piece with a register-blocked loop. Optimised on its own first, it keeps its order and does not spill."""
-    return njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    return njit(forceinline=True, **_PIECE)(function)
 
 
 def subroutine(function: Callable[..., Any]) -> Any:
     """A piece whose sums may be reordered, so that its loops vectorise."""
-    return njit(fastmath={"reassoc", "contract"}, **_PIECE)(function)
+    return njit(fastmath={"reassoc", "contract"}, pipeline_class=_UNOPTIMISED, **_PIECE)(function)
 
 
 def _compile(function: Callable[..., Any], arguments: tuple[Any, ...], **options: Any) -> Any:
     if config.DISABLE_JIT:
         raise RuntimeError("fastem's kernels exist only as machine code. Unset NUMBA_DISABLE_JIT.")
-    dispatcher = njit(**{**_OPTIONS, **options})(function)
+    dispatcher = njit(pipeline_class=_SEALED, **{**_OPTIONS, **options})(function)
     dispatcher._cache = KernelCache(function.__name__)
     dispatcher.compile(arguments)
     dispatcher.disable_compile()

@@ -7,6 +7,7 @@ import numpy as np
 from . import threads
 from .plan import Plan
 from .rows import Rows, address
+from .shape import round_up
 from .tile import BLOCKS_ADDED, FIELDS, N_FIELDS, NEXT_TASK, NEXT_WORKER, REFUSED_ROW, STAGES
 
 _AT = {name: index for index, name in enumerate(FIELDS)}
@@ -76,7 +77,7 @@ class Job:
             n_blocks = min(n_blocks, max(most // n_threads, 1) * n_threads)
         self._reserve("scratch", n_threads * plan.fields["scratch_bytes"])
         self._reserve("partials", n_blocks * self._block_bytes)
-        self._reserve("finished", n_blocks + 1, np.int64)
+        self._reserve("finished", round_up(n_blocks + 1, 8), np.int64)
         words[_COLUMNS] = rows.columns[0]
         while first < n_rows:
             last = min(first + n_blocks * plan.block_rows, n_rows)
