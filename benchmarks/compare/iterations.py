@@ -6,7 +6,7 @@ from ..workloads import DTYPES, SHAPES, Workload
 from . import peers
 from .timing import figure, header, iteration_seconds, matrix_product_gflops, operations_per_row, pair, row
 
-_ITERATIONS = 3
+_ITERATIONS = 2
 
 
 def measure(workload):

@@ -30,5 +30,9 @@ def conditional(
     white = whitener @ (values - joint.means[0, :, :n])[..., None]
     covariances = rest.covariances - regression @ regression.swapaxes(1, 2)
     return assemble(
-        rest.shape, weights, rest.means + (regression @ white)[..., 0], covariances, joint.pivots[0, :, n:].min(axis=0)
+        rest.shape,
+        weights,
+        rest.means + (regression @ white)[..., 0],
+        covariances,
+        1e-9 * joint.pivots[0, :, n:].min(axis=0),
     )

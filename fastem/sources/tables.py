@@ -126,7 +126,7 @@ def _to_numpy(series: Any) -> np.ndarray:
         return encoded.cast(encoded.type.value_type).to_numpy()
     if series.dtype not in (narwhals.Int128, narwhals.UInt128):  # NumPy has no such type
         array = series.to_numpy()
-        if array.dtype != object or not (series.dtype.is_numeric() or series.dtype.is_boolean()):
+        if array.dtype != object or not (series.dtype.is_numeric() or series.dtype == narwhals.Boolean):
             return array
     return series.cast(narwhals.Float64).to_numpy()
 
