@@ -22,7 +22,7 @@ def report(arguments):
                 next(blocks)[:] = rng.standard_normal((_BLOCK, 2), np.float32) * np.float32(widths) + np.float32(mean)
         model, rows = fastem.GaussianMixture(3, random_state=0), np.load(path, mmap_mode="r")
         model.fit(rows[::1000].copy())
-        one_pass, elapsed = seconds(lambda: model.moments(rows)), seconds(lambda: model.fit(path), 2)
+        one_pass, elapsed = seconds(lambda: model.moments(rows), 2), seconds(lambda: model.fit(path), 1)
     header("fit, s", "one pass, s", "fit in passes", "EM passes", "converged", "weights")
     row(
         f"{elapsed:.1f}",

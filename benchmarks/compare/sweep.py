@@ -17,14 +17,14 @@ _LAYOUTS = {
 
 
 def _nanoseconds(kind, d, k, dtype, layout="rows"):
-    n = int(np.clip(1e9 / (operations_per_row(kind, d, k) + 100 * k), 6 * max(d, k, 1024) * (4 if d > 100 else 1), 1e6))
+    n = int(np.clip(3e8 / (operations_per_row(kind, d, k) + 100 * k), 12_288 if d < 200 else 6144, 1e6))
     workload = Workload(kind, d, k, n, dtype, equal_widths=True)
     X, model, weights = (
         _LAYOUTS[layout](workload.X),
         workload.model(),
         np.linspace(1, 2, n) if layout == "weighted" else None,
     )
-    return seconds(lambda: model.moments(X, sample_weight=weights), 4) / n / k * 1e9
+    return seconds(lambda: model.moments(X, sample_weight=weights), 3, pause=0) / n / k * 1e9
 
 
 def report(arguments):

@@ -5,9 +5,9 @@ import time
 import numpy as np
 
 
-def seconds(function, repeat=3):
+def seconds(function, repeat=3, pause=0.15):
     """The least of a few timings. The pause lets other libraries' threads stop spinning."""
-    time.sleep(0.15)
+    time.sleep(pause)
     times = []
     for _ in range(repeat):
         started = time.perf_counter()

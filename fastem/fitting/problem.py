@@ -23,9 +23,10 @@ _SAMPLE_VALUES, _MOST_ROWS = 1 << 22, 40_000
 _CHEAP_PASS_NANOSECONDS = 1e7
 
 
-def _differs(columns: np.ndarray, usual: np.ndarray, rows: Rows) -> np.ndarray:
+def _differs(columns: np.ndarray, usual: np.ndarray, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     values = np.stack([rows.column(j) for j in columns], axis=1)
-    return ((values != usual) & (values == values)).any(axis=1).astype(np.float64)
+    which = np.flatnonzero(((values != usual) & (values == values)).any(axis=1))
+    return which, np.ones(len(which))
 
 
 def _count(chunks: Iterable[Rows]) -> int:

@@ -16,7 +16,8 @@ from ..kernels.passes import Policy, refuse_bad_values
 from ..kernels.rows import Rows
 from ..sources.source import InMemory, Source
 
-Importance = Callable[[Rows], np.ndarray]
+Importance = Callable[[Rows], tuple[np.ndarray, np.ndarray]]  # which rows have any, and how much
+_SPARSE_FROM = 1 << 24
 _SLICE_ROWS = 1 << 18
 
 
@@ -61,7 +62,8 @@ class Sample:
         """
         assert source.n_rows
         rule = _Rule(size, size, len(self) / source.n_rows)
-        stratum, others = _draw(source, rule, seed, policy, importance)[0], importance(self.source.rows) == 0
+        stratum, others = _draw(source, rule, seed, policy, importance)[0], np.ones(len(self), bool)
+        others[importance(self.source.rows)[0]] = False
         values, weights = np.vstack([self.values[others], stratum.values]), np.r_[self.weights[others], stratum.weights]
         return Sample(values, weights, False)
 
@@ -94,6 +96,15 @@ class _Candidates:
         return _Candidates(self.rule, both.totals, values[kept], marks[kept])
 
 
+def _under(chance: float, rows: Rows, generator: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The rows whose uniform number is under `chance`, and those numbers."""
+    if rows.start < _SPARSE_FROM:  # a number for each row makes the sample the same however they are chunked
+        uniforms = generator.random(len(rows))
+        return (kept := np.flatnonzero(uniforms < chance)), uniforms[kept]
+    kept = np.sort(generator.choice(len(rows), generator.binomial(len(rows), chance), replace=False))
+    return kept, chance * generator.random(len(kept))
+
+
 def _gather(
     n_features: int, rule: _Rule, seed: int, policy: Policy, rate: Importance | None, chunks: Iterable[Rows]
 ) -> _Candidates:
@@ -102,23 +113,24 @@ def _gather(
         for first in range(0, len(chunk), _SLICE_ROWS):
             whole = rows = chunk[first : first + _SLICE_ROWS]
             generator = np.random.Generator(np.random.PCG64(seed).advance(rows.start))
-            importance = np.broadcast_to(1.0, len(rows))
-            if rate is not None:
-                importance = rate(rows)
-                rows, importance = rows[np.flatnonzero(importance)], importance[importance > 0]
-            uniforms = generator.random(len(rows))
             if rate is None and rows.weights is None:
-                weights, found.totals = importance, found.totals + len(rows)
-                kept = np.flatnonzero(uniforms < found.chances(1.0, 1.0))
+                found.totals = found.totals + len(rows)
+                kept, uniforms = _under(float(found.chances(1.0, 1.0)), rows, generator)
+                marks = np.c_[np.ones((len(kept), 2)), uniforms]
             else:
+                importance = np.ones(1)
+                if rate is not None:
+                    which, importance = rate(rows)
+                    rows = rows[which]
                 weights = np.ones(len(rows)) if rows.weights is None else rows.weights
-                importance = importance * (weights > 0)
+                importance, uniforms = importance * (weights > 0), generator.random(len(rows))
                 found.totals = found.totals + np.array([importance.sum(), (importance * weights).sum()])
                 kept = np.flatnonzero(uniforms < found.chances(weights, importance))
+                marks = np.c_[weights[kept], importance[kept], uniforms[kept]]
             values = rows[kept].matrix()
             if not np.isfinite(values).all() and (np.isinf(values).any() or not policy.takes_gaps):
                 refuse_bad_values(whole, policy)
-            found += _Candidates(rule, np.zeros(2), values, np.c_[weights[kept], importance[kept], uniforms[kept]])
+            found += _Candidates(rule, np.zeros(2), values, marks)
     return found
 
 

@@ -28,14 +28,12 @@ _STEP_NANOSECONDS = 150  # for each value of a model
 _WIDE = 10  # from this many columns, full covariances overfit a sample
 
 
-def _rarity(scores: PerRow, usual: float, cap: float, rows: Rows) -> np.ndarray:
-    """Zero for ordinary rows. It has a `cap`, so that the farthest cluster does not crowd out the next."""
-    importance = usual - scores(rows)
-    rare = np.flatnonzero(importance > 0)
-    values = np.minimum((1 + importance[rare]) ** 3, cap)
-    importance.fill(0.0)
-    importance[rare] = values
-    return importance
+def _rarity(scores: PerRow, usual: float, cap: float, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that score under the usual, by how far. The `cap` keeps one cluster from crowding out the next."""
+    values = scores(rows)
+    rare = np.flatnonzero(values < usual)
+    excess = 1 + usual - values[rare]
+    return rare, np.minimum(excess * excess * excess, cap)
 
 
 class Search:
