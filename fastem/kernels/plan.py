@@ -85,8 +85,10 @@ class Plan:
         shape, rows = self.shape, STRIP * VECTOR_BYTES // self.lane_bytes
         row_bytes = self.lane_bytes * (shape.n_features * (2 if shape.is_matrix else 1) + shape.n_components + 2)
         while 2 * rows <= _SMALLEST_BLOCK:
-            is_short = rows * self.lane_bytes < 48 * VECTOR_BYTES
-            if 2 * rows * row_bytes > (_SECOND_CACHE_BYTES if is_short else _FIRST_CACHE_BYTES):
+            n_vectors = rows * self.lane_bytes // VECTOR_BYTES
+            fits = 2 * rows * row_bytes <= (_SECOND_CACHE_BYTES if n_vectors < 48 else _FIRST_CACHE_BYTES)
+            # Each tile rewrites every matrix of sums, which costs more than leaving the cache does.
+            if not (fits or (shape.is_matrix and n_vectors < 24)):
                 break
             rows *= 2
         return rows
