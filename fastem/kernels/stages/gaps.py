@@ -107,6 +107,9 @@ def find_gaps(tile: Tile) -> None:
         n_missing += record[_N_MISSING]
         record[_PATTERN] = slot > 0 and _same_pattern(record, _record(tile, slot - 1))  # from here on, a flag
     tile.n_missing = n_missing
+    for slot in range(tile.n_gaps, round_up(tile.n_gaps, tile.strip_rows)):  # a zero weight would not cancel a NaN
+        for j in range(tile.n_features):
+            x[j * pitch + tile.tile_rows + slot] = 0.0
 
 
 @helper
