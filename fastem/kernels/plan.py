@@ -84,11 +84,12 @@ class Plan:
         """Short tiles stay in the nearest cache, and long ones spend less on adding up lanes."""
         shape, rows = self.shape, STRIP * VECTOR_BYTES // self.lane_bytes
         row_bytes = self.lane_bytes * (shape.n_features * (2 if shape.is_matrix else 1) + shape.n_components + 2)
+        # Each tile rewrites every matrix of sums, so the very shortest cost more than leaving the cache does.
+        leaves_cache = shape.is_matrix and 2 * rows * row_bytes > _SECOND_CACHE_BYTES
         while 2 * rows <= _SMALLEST_BLOCK:
             n_vectors = rows * self.lane_bytes // VECTOR_BYTES
             fits = 2 * rows * row_bytes <= (_SECOND_CACHE_BYTES if n_vectors < 48 else _FIRST_CACHE_BYTES)
-            # Each tile rewrites every matrix of sums, which costs more than leaving the cache does.
-            if not (fits or (shape.is_matrix and n_vectors < 24)):
+            if not (fits or (leaves_cache and n_vectors < 24)):
                 break
             rows *= 2
         return rows
