@@ -164,16 +164,16 @@ def convergence(model: Any, *, ax: Any = None) -> Any:
 
 
 def criteria(table: list[dict[str, Any]], criterion: str, best: Any, ax: Any = None) -> Any:
-    """What `select(...).plot()` draws. Collapsed fits are left out, unless the best is one."""
+    """What `select(...).plot()` draws. It shows the figure that the choice was made by."""
     ax = _axes(ax)
     (winner,) = (
         r for r in table if (r["covariance_type"], r["n_components"]) == (best.covariance_type, best.n_components)
     )
     for kind in dict.fromkeys(row["covariance_type"] for row in table):
         rows = [row for row in table if row["covariance_type"] == kind]
-        values = [np.nan if row["collapsed"] > winner["collapsed"] else row[criterion] for row in rows]
+        values = [row["adjusted"] for row in rows]
         ax.plot([row["n_components"] for row in rows], values, marker="o", markersize=4, label=kind)
-    ax.plot(best.n_components, winner[criterion], "o", color="black", markersize=12, fillstyle="none", label="best")
+    ax.plot(best.n_components, winner["adjusted"], "o", color="black", markersize=12, fillstyle="none", label="best")
     ax.set(xlabel="components", ylabel=f"{criterion.upper()} (lower is better)")
     ax.xaxis.get_major_locator().set_params(integer=True)
     ax.legend(frameon=False)

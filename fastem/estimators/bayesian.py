@@ -8,7 +8,8 @@ import numpy as np
 from ..fitting.fit import Outcome
 from ..fitting.problem import Problem
 from ..fitting.steps import Steps
-from ..fitting.variational import VariationalSteps, overall_moments
+from ..fitting.variational import GuidedVariationalSteps, TextbookVariationalSteps, VariationalSteps, overall_moments
+from ..fitting.variational_fit import VariationalFit
 from ..model.covariance import public_shape, to_public
 from ..model.variational import Posterior, Prior
 from . import checks
@@ -21,12 +22,14 @@ _PRIOR_TYPES = ("dirichlet_process", "dirichlet_distribution")
 class BayesianGaussianMixture(Mixture):
     """A Gaussian mixture fitted by variational Bayes, which leaves unneeded components nearly empty.
 
-    The settings and attributes are scikit-learn's. `reg_covar`, `n_init`, `init_params` and `n_threads`
-    are those of `GaussianMixture`. `tol` bounds the change in the total, not the mean, lower bound.
+    The settings and attributes are scikit-learn's. `reg_covar`, `max_iter`, `n_init`, `init_params`, `n_threads`
+    and `tol="auto"` are those of `GaussianMixture`. A numeric `tol` bounds the change in the total, not the mean,
+    lower bound.
     A prior left at None comes from the data: concentration 1 / K, mean precision 1, the rows' mean,
     D degrees of freedom, and the rows' covariance.
     """
 
+    _fit_class = VariationalFit
     _saved_as = "BayesianGaussianMixture"
 
     def __init__(
@@ -34,9 +37,9 @@ class BayesianGaussianMixture(Mixture):
         n_components: int = 1,
         *,
         covariance_type: str = "full",
-        tol: float = 1e-3,
+        tol: float | str = "auto",
         reg_covar: float | str = "auto",
-        max_iter: int = 100,
+        max_iter: int = 5000,
         n_init: int | str = "auto",
         init_params: str = "auto",
         weight_concentration_prior_type: str = "dirichlet_process",
@@ -74,7 +77,8 @@ class BayesianGaussianMixture(Mixture):
         def setting(name: str, default: float, above: float = 0) -> float:
             return default if getattr(self, name) is None else checks.number(name, getattr(self, name), above)
 
-        tol, shape, d = checks.number("tol", self.tol), problem.shape, problem.shape.n_features
+        tol = None if checks.is_auto(self.tol) else checks.number("tol", self.tol)
+        shape, d = problem.shape, problem.shape.n_features
         kind = checks.choice("weight_concentration_prior_type", self.weight_concentration_prior_type, _PRIOR_TYPES)
         mean, covariance = overall_moments(problem)
         if self.covariance_prior is not None:
@@ -91,15 +95,17 @@ class BayesianGaussianMixture(Mixture):
             setting("degrees_of_freedom_prior", float(d), above=d - 1),
             covariance,
         )
-        return VariationalSteps(problem, tol, prior)
+        if tol is None:
+            return GuidedVariationalSteps(problem, prior, problem.count.size, problem.count.total_weight)
+        return TextbookVariationalSteps(problem, tol, prior)
 
     def _kept(self, outcome: Outcome, steps: Steps) -> Fitted:
         assert isinstance(steps, VariationalSteps)
         model = outcome.parameters
         counts = (
-            outcome.moments.counts
+            outcome.moments.counts * steps.scale
             if outcome.moments
-            else model.weights / model.weights.sum() * steps.problem.total_weight
+            else model.weights / model.weights.sum() * steps.problem.count.size
         )
         return replace(super()._kept(outcome, steps), posterior=Posterior(steps.prior, model.shape, counts))
 

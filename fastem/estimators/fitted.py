@@ -5,6 +5,7 @@ from typing import Any, Generic, TypeVar, overload
 
 import numpy as np
 
+from ..fitting.healing import Window
 from ..model.parameters import Parameters, Regulariser
 from ..model.variational import Posterior
 
@@ -22,6 +23,7 @@ class Fitted:
     seen: float = 0.0  # the total weight of the rows behind the parameters
     kept_rows: np.ndarray | None = None  # a young stream's rows, with their weights as a last column
     posterior: Posterior | None = None
+    window: Window | None = None  # a sample of a forgetful stream's latest rows, which is never saved
 
     @classmethod
     def known(cls, parameters: Parameters, names: tuple[str, ...] | None = None) -> "Fitted":

@@ -10,11 +10,12 @@ import numpy as np
 
 from ..fitting.estep import EStep
 from ..fitting.fit import Given
-from ..fitting.online import absorb, known_rows, warm_up_rows
+from ..fitting.online import Progress, absorb, known_rows, warm_up_rows
 from ..fitting.ordering import matching_order
-from ..fitting.problem import Problem
+from ..fitting.problem import Problem, weight_scale
 from ..fitting.sampling import draw
 from ..fitting.steps import GuidedSteps, Steps, TextbookSteps
+from ..fitting.tailoring import maximize_alone
 from ..kernels.plan import Task
 from ..kernels.rows import Rows
 from ..kernels.shape import Shape
@@ -23,6 +24,7 @@ from ..model.covariance import COVARIANCE_TYPES, shape_for, type_name
 from ..model.criteria import criterion
 from ..model.moments import Moments
 from ..model.parameters import Parameters, Regulariser
+from ..model.row_count import RowCount, count_rows
 from ..sources.opening import open_source
 from ..sources.source import InMemory, NoRows, Source
 from . import checks
@@ -39,7 +41,7 @@ class GaussianMixture(Mixture):
     n_components : the number of components, K
     covariance_type : "full", "tied", "diag" or "spherical"
     tol : "auto" stops when the gain still to come is negligible; a number, when one pass gains less
-    reg_covar : "auto" puts a floor far under the narrowest cluster; a number is added to every variance
+    reg_covar : "auto" widens only covariances that are flat or short of rows; a number is added to every variance
     max_iter : the most passes over all rows
     n_init : "auto" races many starts and repairs the best; a number runs that many to the end
     init_params : "auto" varies the starts; or "kmeans", "k-means++", "random" or "random_from_data"
@@ -109,7 +111,8 @@ class GaussianMixture(Mixture):
     def _steps(self, problem: Problem) -> Steps:
         self._half_life  # noqa: B018 (a bad setting is refused by any fit)
         tol = None if checks.is_auto(self.tol) else checks.number("tol", self.tol)
-        if checks.flag("accelerate", self.accelerate) or tol is None:
+        is_scikit_learns = not any(map(checks.is_auto, (self.reg_covar, self.n_init, self.init_params)))
+        if (checks.flag("accelerate", self.accelerate) and not is_scikit_learns) or tol is None:
             return GuidedSteps(problem, tol, bool(self.accelerate))
         return TextbookSteps(problem, tol)
 
@@ -124,8 +127,10 @@ class GaussianMixture(Mixture):
         return given
 
     def _criterion(self, name: str, X: Any, sample_weight: Any) -> float:
-        totals = self._totals(X, sample_weight, Task.HARD_SCORE if name == "icl" else Task.SCORE)
-        return criterion(name, self._fitted.parameters.shape, *totals)
+        source = self._open(X, sample_weight)
+        total, weight = self._totals(source, Task.HARD_SCORE if name == "icl" else Task.SCORE)
+        scale = weight_scale(source)
+        return criterion(name, self._fitted.parameters.shape, scale * total, scale * weight)
 
     def aic(self, X: Any, *, sample_weight: Any = None) -> float:
         """Akaike's information criterion. Lower is better."""
@@ -169,7 +174,12 @@ class GaussianMixture(Mixture):
         """The E-step: the rows' moments under the current parameters. Add those of all parts, then `update`."""
         model = self._fitted.parameters
         try:
-            moments = EStep(self._open(X, sample_weight), self._policy).moments(model)
+            source = self._open(X, sample_weight)
+            moments = EStep(source, self._policy).moments(model)
+            is_plain = not source.is_weighted
+            moments.row_count = (
+                RowCount.unweighted(round(moments.total_weight)) if is_plain else source.reduce(count_rows)
+            )
         except NoRows:  # empty partitions are routine
             moments = Moments.of(model, 0.0)
         moments.digest = _digest(model)
@@ -184,7 +194,11 @@ class GaussianMixture(Mixture):
             raise ValueError("These moments were taken under other parameters than the model has now.")
         if not moments.total_weight:
             raise ValueError("These moments hold no rows with weight.")
-        self._step_to(self._regulariser(state).maximize(moments), moments, moments.total_weight, state.bounds)
+        regulariser, count = self._regulariser(state), moments.row_count or RowCount.unweighted(0)
+        with np.errstate(all="ignore"):
+            is_auto = checks.is_auto(self.reg_covar)
+            model = maximize_alone(moments, regulariser, count) if is_auto else regulariser.maximize(moments)
+        self._step_to(model, regulariser, moments.total_weight * count.scale, (*state.bounds, moments.score))
         return self
 
     def _regulariser(self, state: Fitted) -> Regulariser:
@@ -195,12 +209,11 @@ class GaussianMixture(Mixture):
             else Fitted.known(state.parameters).regulariser.floors
         )
         added = 0.0 if checks.is_auto(self.reg_covar) else checks.number("reg_covar", self.reg_covar)
-        return Regulariser(added, 0 * floors if added else floors)
+        return Regulariser(added, 0 * floors) if added else Regulariser(0.0, floors, state.regulariser.least)
 
-    def _step_to(self, model: Parameters, moments: Moments, seen: float, bounds: tuple[float, ...]) -> None:
-        state, regulariser = self._fitted, self._regulariser(self._fitted)
-        degenerate = np.array(regulariser.is_binding(model)[0].any(axis=1))
-        self._state = Fitted(model, regulariser, degenerate, state.names, (*bounds, moments.score), False, seen)
+    def _step_to(self, model: Parameters, regulariser: Regulariser, seen: float, bounds: tuple[float, ...]) -> None:
+        degenerate = np.broadcast_to(regulariser.is_binding(model)[0].any(axis=1), model.weights[0].shape).copy()
+        self._state = Fitted(model, regulariser, degenerate, self._fitted.names, bounds, False, seen)
 
     @property
     def _half_life(self) -> float | None:
@@ -221,33 +234,32 @@ class GaussianMixture(Mixture):
 
     def _absorb(self, source: Source) -> None:
         state = self._fitted
-        model, is_warming_up = state.parameters, state.kept_rows is not None
-        seen, added = state.seen or known_rows(model.shape), state.regulariser.added
-        regulariser = self._regulariser(state)
-        model, moments = absorb(model, added, regulariser, seen, source, self._policy, self._half_life, is_warming_up)
+        seen, is_warming_up = state.seen or known_rows(state.parameters.shape), state.kept_rows is not None
+        before = Progress(state.parameters, state.regulariser, seen, state.window)
+        after, moments = absorb(before, self._regulariser(state), source, self._policy, self._half_life, is_warming_up)
         if moments.total_weight:
-            self._step_to(model, moments, seen + moments.total_weight, ())
+            self._step_to(after.model, after.regulariser, after.seen, (moments.score,))
+            self._state = replace(self._fitted, window=after.window)
 
     def _warm_up(self, source: Source) -> None:
         """Keep a young stream's rows, and fit them afresh each time that they have doubled."""
         old, shape = self._state, self._problem(source, provisional=True).shape
         enough = warm_up_rows(shape)
-        batch = draw(source, 2 * enough, 0, self._policy)[0]
+        batch, count = draw(source, 2 * enough, 0, self._policy)
         if old is not None and not len(batch):
             return
         if old is None and not batch.is_whole:
             self._state = self._fit(source)[0]
             return
         earlier = np.empty((0, shape.n_features + 1)) if old is None or old.kept_rows is None else old.kept_rows
-        kept = np.vstack([earlier, np.c_[batch.values, batch.weights]])
+        kept = np.vstack([earlier, np.c_[batch.values, batch.weights * count.scale]])
         if len(earlier).bit_length() == len(kept).bit_length() and 32 < len(kept) < enough:
             self._absorb(source)
         else:
             rows = InMemory(Rows(kept[:, :-1], kept[:, -1]), source.names if old is None else old.names)
             self._state = new = self._fit(rows, provisional=True)[0]
             if old is not None and new.parameters.shape == old.parameters.shape:
-                before, after = (EStep(rows, self._policy).per_row(s.parameters, Task.LABELS) for s in (old, new))
-                order = matching_order(before, after, shape.n_components)
+                order = matching_order(EStep(rows, self._policy), old.parameters, new.parameters)
                 self._state = replace(new, parameters=new.parameters.reordered(order), degenerate=new.degenerate[order])
         self._state = replace(self._fitted, kept_rows=kept if len(kept) < enough else None)
 

@@ -11,8 +11,8 @@ import numpy as np
 from ..errors import ConvergenceWarning, DegenerateWarning, NotFittedError, catchable, warn
 from ..fitting.estep import EStep
 from ..fitting.fit import Fit, Given, Outcome, Recipe
-from ..fitting.problem import Problem
-from ..fitting.starts import INIT_PARAMS
+from ..fitting.problem import Problem, small_size
+from ..fitting.search.starts import INIT_PARAMS
 from ..fitting.steps import Steps
 from ..kernels.passes import Policy
 from ..kernels.plan import Task
@@ -43,6 +43,7 @@ class Mixture(Estimator, ABC):
     verbose_interval: int
     n_threads: int | None
     _saved_as: str
+    _fit_class = Fit
     _state: Fitted | None = None
 
     @abstractmethod
@@ -52,10 +53,9 @@ class Mixture(Estimator, ABC):
         return Given()
 
     def _kept(self, outcome: Outcome, steps: Steps) -> Fitted:
-        seen = outcome.moments.total_weight if outcome.moments else 0.0
         names, bounds = steps.problem.source.names, tuple(outcome.bounds)
         return Fitted(
-            outcome.parameters, outcome.regulariser, outcome.flaws.degenerate[0], names, bounds, outcome.converged, seen
+            outcome.parameters, outcome.regulariser, outcome.degenerate, names, bounds, outcome.converged, outcome.size
         )
 
     def fit(
@@ -85,7 +85,7 @@ class Mixture(Estimator, ABC):
         source = self._open(X, sample_weight, columns) if is_warm else open_source(X, sample_weight, columns)
         state, cause = self._fit(source, init_responsibilities, callback, self._state if is_warm else None)
         if cause:
-            warn(f"The fit is degenerate: {cause}. `degenerate_` marks the components.", DegenerateWarning)
+            warn(f"The fit is degenerate: {cause}", DegenerateWarning)
         if state.bounds and not state.converged:
             warn(
                 f"The fit did not converge in max_iter={self.max_iter} passes. Raise max_iter or tol.",
@@ -142,10 +142,10 @@ class Mixture(Estimator, ABC):
             with heeding_interrupts(problem.shape):
                 recipe = self._recipe(problem.shape, assignment, earlier)
                 if recipe.n_init is None and not recipe.given.fixes_order:
-                    require_memory_to_fit(problem.shape, source.n_rows, problem.small_size)
+                    require_memory_to_fit(problem.shape, source.n_rows, small_size(problem.shape))
                 steps = self._steps(problem)
                 report = None if callback is None else lambda outcome: callback(self._with(self._kept(outcome, steps)))
-                outcome = Fit(steps, recipe).run(on_pass, report)
+                outcome = self._fit_class(steps, recipe).run(on_pass, report)
             if not np.isfinite(outcome.parameters.table).all():
                 raise ValueError("The fit overflowed: X or sample_weight holds values too large to square and add.")
             return self._kept(outcome, steps), outcome.cause
@@ -224,16 +224,16 @@ class Mixture(Estimator, ABC):
         """Each row's log density, shape (N,), or NaN where nothing is observed. `out` is as for `predict`."""
         return self._per_row(X, Task.SCORES, out)
 
-    def _totals(self, X: Any, sample_weight: Any, task: Task = Task.SCORE) -> tuple[float, float]:
+    def _totals(self, source: Source, task: Task = Task.SCORE) -> tuple[float, float]:
         """The rows' total log-likelihood and total weight."""
-        total, weight = EStep(self._open(X, sample_weight), self._policy).totals(self._fitted.parameters, task)[:, 0]
+        total, weight = EStep(source, self._policy).totals(self._fitted.parameters, task)[:, 0]
         if not weight:
             raise ValueError("X has nothing to score: every sample_weight is zero, or every value is missing.")
         return float(total), float(weight)
 
     def score(self, X: Any, y: Any = None, *, sample_weight: Any = None) -> float:
         """The rows' mean log-likelihood."""
-        total, weight = self._totals(X, sample_weight)
+        total, weight = self._totals(self._open(X, sample_weight))
         return total / weight
 
     def sample(self, n_samples: int = 1, *, random_state: Any = None) -> tuple[np.ndarray, np.ndarray]:
@@ -262,7 +262,7 @@ class Mixture(Estimator, ABC):
         vars(self).update(state)
         if state.get("_state") is not None:
             storage.check_version(state["_state"][0])
-            self._state = storage.fitted_from(state["_state"][1])
+            self._state = storage.fitted_from(*state["_state"])
 
     @attribute[np.ndarray]
     def weights_(self) -> np.ndarray:
@@ -297,7 +297,7 @@ class Mixture(Estimator, ABC):
 
     @attribute[np.ndarray]
     def degenerate_(self) -> np.ndarray:
-        """Shape (K,): which components have collapsed."""
+        """Shape (K,): which components have no width of their own in some direction, and borrow one."""
         return self._fitted.degenerate
 
     @attribute[bool]

@@ -46,9 +46,9 @@ class _Candidate:
     outcome: Outcome
     row: dict[str, Any]
 
-    def __init__(self, model: GaussianMixture, shared: Problem) -> None:
+    def __init__(self, model: GaussianMixture, shared: Problem, criterion: str) -> None:
         shape = shape_for(model.covariance_type, model.n_components, shared.shape.n_features)
-        self.model, self.problem = model, shared.reshaped(shape)
+        self.model, self.problem, self.criterion = model, shared.reshaped(shape), criterion
         self.fit = Fit(model._steps(self.problem), model._recipe(shape, None, None))
         self.take_turn()
 
@@ -56,27 +56,27 @@ class _Candidate:
         n_done = len(self.outcome.bounds) if hasattr(self, "outcome") else 0
         self.outcome = self.fit.run(pause_after=None if self.problem.sample.is_whole else max(2 * n_done, _TURN))
         estep, model, shape = self.fit.estep, self.outcome.parameters, self.problem.shape
-        (soft, weight), (hard, _) = (estep.totals(model, task)[:, 0].tolist() for task in (Task.SCORE, Task.HARD_SCORE))
+        totals = (estep.totals(model, task)[:, 0] * self.problem.count.scale for task in (Task.SCORE, Task.HARD_SCORE))
+        (soft, weight), (hard, _) = (total.tolist() for total in totals)
+        criteria = {name: criterion_value(name, shape, hard if name == "icl" else soft, weight) for name in CRITERIA}
+        refund = 0.0 if self.criterion == "aic" else self.outcome.unused_parameters * np.log(weight)
         self.row = {
             "covariance_type": self.model.covariance_type,
             "n_components": shape.n_components,
             "n_parameters": n_free_parameters(shape),
             "log_likelihood": soft,
-            **{name: criterion_value(name, shape, hard if name == "icl" else soft, weight) for name in CRITERIA},
+            **criteria,
+            "adjusted": criteria[self.criterion] + float(2 * weight * self.outcome.overfit - refund),
             "converged": self.outcome.converged,
+            "collapsed": bool(self.outcome.degenerate.any()),
         }
 
-    def may_reach(self, criterion: str, value: float) -> bool:
+    def may_reach(self, value: float) -> bool:
         bounds = self.outcome.bounds
         if self.outcome.converged or len(bounds) >= self.model.max_iter:
             return False
-        recent = 2 * (bounds[-1] - bounds[len(bounds) // 2 - 1]) * self.problem.total_weight
-        return bool(self.row[criterion] - _BENEFIT_OF_DOUBT * recent <= value)
-
-    def has_collapsed(self, single: "_Candidate") -> bool:
-        """A flaw that one component of the same type has too belongs to the data."""
-        own, shared = self.outcome.flaws, single.outcome.flaws
-        return bool((own.thin & ~shared.thin).any() or own.starved.any())
+        recent = 2 * (bounds[-1] - bounds[len(bounds) // 2 - 1]) * self.problem.count.size
+        return bool(self.row["adjusted"] - _BENEFIT_OF_DOUBT * recent <= value)
 
 
 def select(
@@ -92,7 +92,7 @@ def select(
 ) -> Selection:
     """Fit each number of components with each covariance type (all four by default), and pick the best.
 
-    `criterion` is "bic", "aic" or "icl". A fit with a collapsed component never wins, unless all have one.
+    `criterion` is "bic", "aic" or "icl". It is adjusted for what a fit gains by flat covariances or too few rows.
     The other arguments are those of `GaussianMixture` and its `fit`.
     """
     checks.choice("criterion", criterion, CRITERIA)
@@ -124,33 +124,25 @@ def select(
         shared.provisional = False
         shared.check_enough_rows(shared.n_effective)
         shared.survey  # noqa: B018 (measured once, for all candidates)
-        singles = {kind: _Candidate(model(1, kind), shared) for kind in kinds}
         candidates = [
-            singles[kind] if count == 1 else _Candidate(model(count, kind), shared)
+            _Candidate(model(count, kind), shared, criterion)
             for kind in kinds
             for count in counts
             if count <= shared.n_effective
         ]
-        best = _race(candidates, singles, criterion)
+        best = _race(candidates)
     if best.outcome.cause:
-        warn(f"The chosen fit is degenerate: {best.outcome.cause}.", DegenerateWarning)
+        warn(f"The chosen fit is degenerate: {best.outcome.cause}", DegenerateWarning)
     if not best.outcome.converged:
         warn(f"The chosen fit did not converge in {best.model.max_iter} passes.", ConvergenceWarning)
     fitted = best.model._with(best.model._kept(best.outcome, best.fit.steps))
     return Selection(fitted, [candidate.row for candidate in candidates], criterion)
 
 
-def _race(candidates: list[_Candidate], singles: dict[str, _Candidate], criterion: str) -> _Candidate:
+def _race(candidates: list[_Candidate]) -> _Candidate:
     while True:
-        for candidate in candidates:
-            candidate.row["collapsed"] = candidate.has_collapsed(singles[candidate.model.covariance_type])
         # In one column, several types are the same model; rounding must not choose among them.
-        best = min(candidates, key=lambda c: (c.row["collapsed"], round(c.row[criterion], 2)))
-        rivals = [
-            c
-            for c in candidates
-            if c.row["collapsed"] <= best.row["collapsed"] and c.may_reach(criterion, best.row[criterion])
-        ]
-        if not rivals:
+        best = min(candidates, key=lambda c: round(c.row["adjusted"], 2))
+        if not (rivals := [c for c in candidates if c.may_reach(best.row["adjusted"])]):
             return best
-        min(rivals, key=lambda c: c.row[criterion]).take_turn()
+        min(rivals, key=lambda c: c.row["adjusted"]).take_turn()

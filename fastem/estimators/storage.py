@@ -18,7 +18,7 @@ from ..model.variational import Posterior, Prior
 from . import checks
 from .fitted import Fitted
 
-FORMAT, VERSION = "fastem", 1
+FORMAT, VERSION = "fastem", 2
 _BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
 
 
@@ -43,6 +43,7 @@ def fitted_fields(state: Fitted) -> dict[str, Any]:
         "whiteners": to_public(shape, model.whiteners[0]),
         "added_variance": state.regulariser.added,
         "variance_floors": state.regulariser.floors[0],
+        "least_variances": state.regulariser.limits(shape)[1],
         "degenerate": state.degenerate,
         "lower_bounds": list(state.bounds),
         "converged": state.converged,
@@ -88,7 +89,7 @@ def read(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any], Fitted]:
     settings = dict(content["settings"])
     if isinstance(saved := settings.get("random_state"), dict):
         settings["random_state"] = _generator_from(saved["generator"], saved["state"])
-    return content["estimator"], settings, fitted_from(content["fitted"])
+    return content["estimator"], settings, fitted_from(content["version"], content["fitted"])
 
 
 def _generator_from(kind: str, state: dict[str, Any]) -> np.random.Generator | np.random.RandomState:
@@ -104,8 +105,10 @@ def _generator_from(kind: str, state: dict[str, Any]) -> np.random.Generator | n
     return np.random.Generator(bits)
 
 
-def fitted_from(saved: dict[str, Any]) -> Fitted:
+def fitted_from(version: int, saved: dict[str, Any]) -> Fitted:
     """Nothing here is trusted: kernels take the shapes on faith, and users the values."""
+    if version == 1:
+        saved = {**saved, "least_variances": np.zeros(np.size(saved["variance_floors"]))}
     means = checks.finite_array("means", saved["means"])
     if means.ndim != 2 or not means.size:
         raise ValueError(f"means must have shape (K, D), but has shape {means.shape}.")
@@ -117,6 +120,8 @@ def fitted_from(saved: dict[str, Any]) -> Fitted:
         raise ValueError(f"columns must be {d} different names.")
     floors = checks.finite_array("variance_floors", saved["variance_floors"], (d,))
     checks.number("variance_floors", floors.min())
+    least = checks.finite_array("least_variances", saved["least_variances"], (d,))
+    checks.number("least_variances", least.min())
     if kept_rows is not None:
         kept_rows = np.array(kept_rows, np.float64)
         if kept_rows.shape[1:] != (d + 1,) or np.isinf(kept_rows).any() or not (kept_rows[:, -1] > 0).all():
@@ -124,7 +129,7 @@ def fitted_from(saved: dict[str, Any]) -> Fitted:
     posterior = None if saved["posterior"] is None else _posterior_from(saved["posterior"], shape)
     state = Fitted(
         _parameters_from(saved, shape, means, sums_to_one=posterior is None),
-        Regulariser(checks.number("added_variance", saved["added_variance"]), floors[None]),
+        Regulariser(checks.number("added_variance", saved["added_variance"]), floors[None], least),
         checks.finite_array("degenerate", saved["degenerate"], (k,)) != 0,
         None if names is None else tuple(names),
         tuple(checks.finite_array("lower_bounds", saved["lower_bounds"], (len(saved["lower_bounds"]),)).tolist()),

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..kernels.quasi_newton import BOUND, CONVERGED, N_KEPT, N_PAIRS
+from ..kernels.quasi_newton import BOUND, CONVERGED, FAILURES, N_KEPT, N_PAIRS
 from ..model.covariance import n_free_parameters
 from ..model.moments import Moments
 from ..model.parameters import Parameters
@@ -22,19 +22,22 @@ class Run:
     best: Parameters  # the M-step from the best point so far
     state: np.ndarray
     bounds: list[float] = field(default_factory=list)
-    moments: Moments | None = None  # of the last pass
+    moments: Moments | None = None  # those that `best` was made from
+    score: float | None = None  # how well `best` would predict unseen rows, once that has been worked out
 
     @property
     def converged(self) -> bool:
         return bool(self.state[CONVERGED])
 
-    def moved(self, n_rows: int) -> "Run":
+    def moved(self, n_rows: int, steps: Steps) -> "Run":
         """A new run from where this one ended, for more than its `n_rows` of the same data.
 
         It keeps the curvature that it has learnt, unless those rows were too few to show it.
         """
+        if len(self.state) != steps.state_size:
+            return new_runs(self.best, steps)[0]
         state = self.state.copy()
-        state[BOUND], state[CONVERGED], state[N_KEPT] = -np.inf, 0.0, 0.0
+        state[BOUND], state[CONVERGED], state[FAILURES], state[N_KEPT] = -np.inf, 0.0, 0.0, 0.0
         if n_rows < 10 * n_free_parameters(self.best.shape):
             state[N_PAIRS] = 0.0
         return Run(self.best, self.best, self.best, state)
@@ -63,24 +66,26 @@ def climb(
     while batch := [run for run in runs if not run.converged and len(run.bounds) < most_passes][:most_runs]:
         trial, best = stacked([run.trial for run in batch]), stacked([run.best for run in batch])
         state, going = np.stack([run.state for run in batch]), dict(enumerate(batch))
+        kept = [run.moments for run in batch]
         while 4 * len(going) > 3 * len(batch):  # a few finished runs cost less than a new batch
             moments = estep.moments(trial)
             steps.advance(moments, trial, best, state, tolerance)
-            for m, (bound, converged) in enumerate(state[:, :N_KEPT].tolist()):
+            for m, (bound, converged, failures) in enumerate(state[:, :N_KEPT].tolist()):
                 if (run := going.get(m)) is None:
                     continue
                 run.bounds.append(bound)
+                if not failures:
+                    kept[m] = moments[m]
                 if converged or len(run.bounds) >= most_passes:
                     del going[m]
                 if watch is not None or m not in going:
-                    _record(run, m, trial, best, state, moments)
+                    _record(run, m, trial, best, state, kept[m])
                 if watch is not None:
                     watch(run)
         for m, run in going.items():
-            _record(run, m, trial, best, state, moments)
+            _record(run, m, trial, best, state, kept[m])
 
 
-def _record(run: Run, m: int, trial: Parameters, best: Parameters, state: np.ndarray, moments: Moments) -> None:
+def _record(run: Run, m: int, trial: Parameters, best: Parameters, state: np.ndarray, moments: Moments | None) -> None:
     run.trial, run.best, run.state = trial[m].copy(), best[m].copy(), state[m].copy()
-    run.moments = Moments(moments.shape, moments.table[m : m + 1])
-    run.moments.saw_gaps = moments.saw_gaps
+    run.moments, run.score = moments, None

@@ -1,23 +1,28 @@
-"""A whole fit: find a start, run it on all rows, and repair what went wrong."""
+"""A whole fit: find a start, run it on all rows, repair it if need be, and tailor its regularisation."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from ..kernels.compiler import lazy
 from ..kernels.plan import Task
 from ..model.covariance import outer
 from ..model.moments import Moments
 from ..model.parameters import Parameters, Regulariser, assemble
 from .climbing import Run, climb, new_runs
-from .collapse import Flaws, describe, diagnose, flaws_without_sample, judge, tamed
+from .degeneracy import diagnose
 from .estep import EStep
-from .ordering import canonical_order, inherited_order
-from .repair import Mergers, faults
-from .search import Search
-from .starts import Starts
+from .ordering import canonical_order, inherited_order, keeping_labels
+from .search.moves import freeable
+from .search.race import Search, new_search
+from .search.samples import widths_beside_heavy_rows
+from .search.starts import Starts
 from .steps import Steps, TextbookSteps
+from .tailoring import Tailoring, tailor
+from .trials import Trials, likelihoods
 
+Watch = Callable[[Run], None] | None
 _BATCH_VALUES = 1 << 24  # bounds the memory of runs that climb together
 
 
@@ -57,20 +62,33 @@ class Outcome:
     regulariser: Regulariser
     bounds: list[float]
     converged: bool
-    flaws: Flaws
-    cause: str  # of the flaws
-    moments: Moments | None  # of the last pass, in the run's own order
+    moments: Moments | None  # that the parameters were made from, in the run's own order
+    size: float  # the number of rows, as the criteria count them
+    degenerate: np.ndarray
+    cause: str = ""  # of the degeneracy, with its remedy
+    overfit: float = 0.0  # what the mean log-likelihood exceeds the score by
+    unused_parameters: float = 0.0  # how many of the free parameters the score does not charge for
 
 
 class Fit:
+    """A maximum-likelihood fit."""
+
     def __init__(self, steps: Steps, recipe: Recipe) -> None:
         self.steps, self.problem, self.recipe, self.given = steps, steps.problem, recipe, recipe.given
         # With every rule spelt out by the user, the iterates are scikit-learn's and nothing is repaired.
         self.is_literal = isinstance(steps, TextbookSteps) and self.problem.reg_covar is not None
+        self._given_steps = steps
         self.needs_sample = not (self.is_literal and self.problem.reg_covar and self.given.is_complete)
         self.estep = self.problem.all_rows if self.needs_sample else EStep(self.problem.source, self.problem.policy)
+        if self.needs_sample:
+            self.trials = Trials(steps, None)
+            self.steps = self.trials.steps
+        self._is_searched = recipe.n_init is None and not self.given.fixes_order and recipe.max_iter > 0
         self._run: Run | None = None
-        self._search: Search | None = None
+
+    @lazy
+    def search(self) -> Search:
+        return new_search(self._given_steps, self.recipe.init_params, self.recipe.max_iter, self.is_literal)
 
     def run(
         self,
@@ -85,48 +103,65 @@ class Fit:
 
         def report(run: Run) -> None:
             if on_pass is not None:
-                on_pass(run.bounds[-1])
+                on_pass(run.bounds[-1] * self.steps.bound_unit)
             if callback is not None:
                 callback(self._outcome(run))
 
-        watch, run = report if on_pass or callback else None, self._run or self._first_run()
-        if watch is not None and run.bounds:  # it won unwatched, so it runs again
-            (run,) = new_runs(run.start, self.steps)
-        self._finish([run], watch, pause_after)
+        watch, run = report if on_pass or callback else None, self._run or self.first_run()
+        if not (self._is_searched and run.moments is not None and self._is_sure_to_be_tailored):
+            run = self._finished(run, watch, pause_after)
+        self._run = run
         if self.needs_sample:
-            run = self._repaired(run, watch) if self.steps.can_collapse and not self.is_literal else run
-        elif run.moments is not None:
+            return self._concluded(run, watch)
+        if run.moments is not None:
             weight = run.moments.total_weight
             self.problem.check_enough_rows(weight and max(weight, self.problem.source.n_rows or 0))
             if run.moments.saw_gaps:
                 self.problem.sample  # noqa: B018 (refuses a column with nothing observed)
-        self._run = run
         return self._outcome(run)
 
-    def _finish(self, runs: list[Run], watch: Callable[[Run], None] | None = None, limit: int | None = None) -> None:
+    @property
+    def _is_sure_to_be_tailored(self) -> bool:
+        return self.trials.is_starved and self.problem.reg_covar is None
+
+    def _climb(self, runs: list[Run], watch: Watch = None, limit: int | None = None) -> None:
         most_passes = min(self.recipe.max_iter, limit or self.recipe.max_iter)
         climb(runs, self.estep, self.steps, self.steps.tolerance(None), most_passes, watch)
 
-    def _first_run(self) -> Run:
-        given, recipe, problem = self.given, self.recipe, self.problem
+    def _finished(self, run: Run, watch: Watch = None, limit: int | None = None) -> Run:
+        if watch is not None and run.bounds:  # the user saw none of its passes, so it starts again
+            (run,) = new_runs(run.start, self.steps)
+        self._climb([run], watch, limit)
+        return run
+
+    def first_run(self) -> Run:
+        """The run to finish on all rows."""
+        given = self.given
         if given.is_complete or given.assignment is not None or given.means is not None:
-            return new_runs(self._given_start(), self.steps, given.bound)[0]
-        search = Search(self.steps, recipe.init_params, recipe.max_iter)
-        if recipe.n_init is None and not given.fixes_order and recipe.max_iter:
-            self._search = search
-            return search.best()
-        count = recipe.n_init or 1
+            return new_runs(self._given_start(), self.steps, given.bound / self.steps.bound_unit)[0]
+        if not self._is_searched:
+            return self._best_of(self.recipe.n_init or 1)
+        run, sample = self.search.best(), self.search.large_sample
+        if sample.is_whole:
+            return run
+        if not self.problem.reg_covar and (widths := widths_beside_heavy_rows(self.problem, run.best)).any():
+            regulariser = replace(self.steps.regulariser, least=np.maximum(self.steps.regulariser.least, widths))
+            self.trials = Trials(self.steps.regularised(regulariser, self.steps.shrinkage), None)
+            self.steps = self.trials.steps
+        return run.moved(len(sample), self.steps)
+
+    def _best_of(self, count: int) -> Run:
+        """Run this many starts to their ends."""
         winners: list[Run] = []
-        step = max(_BATCH_VALUES // (self.steps.state_size + 8 * problem.shape.n_values), 1)
+        step = max(_BATCH_VALUES // (self.steps.state_size + 8 * self.problem.shape.n_values), 1)
         for first in range(0, count, step):
-            runs = [
-                new_runs(self._overridden(run.start), self.steps)[0]
-                for run in search.starts(min(step, count - first), first)
-            ]
-            if count > 1:
-                self._finish(runs)
+            starts = self.steps.start(self.search.starts(min(step, count - first), first))
+            runs = [new_runs(self._overridden(starts[m]), self.steps)[0] for m in range(len(starts))]
+            if count > 1 and self.recipe.max_iter:
+                self._climb(runs)
                 runs += winners
-                runs = [runs[int(judge(runs, self.steps, problem.sample, on_all_rows=True).argmax())]]
+                scores = [run.bounds[-1] for run in runs] if self.is_literal else self.trials.scores(runs)
+                runs = [runs[int(np.nan_to_num(scores, nan=-np.inf).argmax())]]
             winners = runs
         return winners[0]
 
@@ -147,7 +182,7 @@ class Fit:
             )
             return self._overridden(self.steps.maximize(moments))
         assert given.means is not None
-        moments = Starts(problem, problem.sample).nearest(given.means[None])
+        moments = Starts(Trials(self.steps, problem.sample)).nearest(given.means)
         moments.weights[:] = np.maximum(moments.weights, 1e-3 / problem.shape.n_components)
         # Spread about the given means, or a tight cluster beside its mean would lose its rows.
         missed = outer(problem.shape, moments.means - given.means)
@@ -166,48 +201,56 @@ class Fit:
             start.covariances if given.covariances is None else given.covariances,
         )
 
-    def _repaired(self, run: Run, watch: Callable[[Run], None] | None) -> Run:
-        """A run that ended with an empty, collapsed or twin component gets one second chance."""
-        problem, steps, search = self.problem, self.steps, self._search
-        if problem.shape.n_components == 1 or not run.converged:
+    def _repaired(self, run: Run, watch: Watch) -> Run:
+        """A start that the user gave or counted is changed only where it leaves a component idle."""
+        if self.problem.shape.n_components == 1 or not freeable(self.trials.assess([run]), only_idle=True)[2].size:
             return run
-        if search is not None and search.large.is_whole:
+        search = self.search
+        is_whole = search.large_sample.is_whole
+        trial = run if is_whole else run.moved(len(self.problem.sample), search.large.steps)
+        search.large.climb([trial], 10)
+        if (rival := search.improved(trial, only_idle=True, margin=search.clear_gain)) is trial:
             return run
-        flaws = diagnose(problem, run.best, problem.sample, on_all_rows=True)
-        if not (faults(run.best, flaws, Mergers(run.best)) if search is None else flaws.stray).any():
-            return run
-        search = search or Search(steps, None, self.recipe.max_iter)
-        trial = run if search.large.is_whole else run.moved(len(problem.sample))
-        climb([trial], problem.estep(search.large), steps, steps.tolerance(search.large), 10)
-        rival = search.improved(trial, always=False)
-        if rival is trial:
-            return run
-        if not search.large.is_whole:
-            rival = rival.moved(len(search.large))
-            self._finish([rival])
-            if judge([run, rival], steps, problem.sample, on_all_rows=True).argmax() == 0:
-                return run
-        if watch is not None:
-            (rival,) = new_runs(rival.start, steps)
-            self._finish([rival], watch)
-        return rival
+        (rival,) = new_runs(keeping_labels(search.large.estep, run.best, rival.best), self.steps)
+        self._climb([rival])
+        return run if self.trials.scores([run, rival]).argmax() == 0 else self._finished(rival, watch)
 
-    def _ordered(self, model: Parameters) -> Parameters:
+    def _concluded(self, run: Run, watch: Watch) -> Outcome:
+        if run.moments is None or not self.recipe.max_iter or not np.isfinite(run.best.table).all():
+            return self._outcome(run)
+        if self.is_literal:
+            return self._outcome(run, tailor(self.trials, self.trials.assess([run]), is_wanted=False))
+        if run.converged and not self._is_searched:
+            run = self._repaired(run, watch)
+        assessment = self.trials.assess([run])
+        score, tailoring = likelihoods([run], assessment)[0] - assessment.overfit[0], tailor(self.trials, assessment)
+        if not run.bounds or (run.converged and not np.array_equal(tailoring.model.table, run.best.table)):
+            (run,) = new_runs(tailoring.model, self.steps)
+            Trials(tailoring.steps, None).climb([run], self.recipe.max_iter, watch)
+            run.bounds[-1] = float(self.estep.scores(run.best)[0])  # a shrunk step can change it either way
+        elif not run.converged:  # no passes are left
+            run = replace(run, best=tailoring.model)
+        return replace(
+            self._outcome(run, tailoring),
+            overfit=run.bounds[-1] - score,
+            unused_parameters=assessment.unused_parameters[0],
+        )
+
+    def _order(self, model: Parameters) -> np.ndarray:
         if not self.given.fixes_order:
-            return model.reordered(canonical_order(model, self.problem.survey))
+            return canonical_order(model, self.problem.survey)
         if self.given.model is not None and not self.is_literal:
-            return model.reordered(inherited_order(self.given.model, model))
-        return model
+            return inherited_order(self.given.model, model)
+        return np.arange(model.shape.n_components)
 
-    def _outcome(self, run: Run) -> Outcome:
-        problem, model = self.problem, run.best
-        if not self.steps.can_collapse:
-            flaws = Flaws.none(model)
-        elif not self.needs_sample:
-            flaws = flaws_without_sample(problem, model)
+    def _outcome(self, run: Run, tailoring: Tailoring | None = None) -> Outcome:
+        problem, model, order = self.problem, run.best, self._order(run.best)
+        regulariser, cause = problem.regulariser if tailoring is None else tailoring.lasting, ""
+        if tailoring is None:
+            degenerate = (regulariser.is_binding(model).any(axis=2) | (model.weights == 0))[0, order]
         else:
-            model = self._ordered(model)
-            flaws = diagnose(problem, model, problem.sample, on_all_rows=True)
-            model = model if self.is_literal else tamed(problem, model, flaws)
-        cause = describe(problem, flaws, self.needs_sample) if flaws.degenerate.any() else ""
-        return Outcome(model, problem.regulariser, list(run.bounds), run.converged, flaws, cause, run.moments)
+            is_flat = np.broadcast_to(tailoring.is_flat, model.means[0].shape)
+            degenerate, cause = diagnose(problem, is_flat[order], tailoring.is_stray[order])
+        size = problem.size(run.moments) if run.moments is not None else 0.0
+        bounds, cause = list(run.bounds), "" if problem.reg_covar else cause
+        return Outcome(model.reordered(order), regulariser, bounds, run.converged, run.moments, size, degenerate, cause)

@@ -1,6 +1,7 @@
 """Stepwise EM: the parameters are the running moments, and each batch pulls them a step its way."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import reduce
 from operator import add
 
@@ -14,6 +15,9 @@ from ..model.moments import Moments
 from ..model.parameters import Parameters, Regulariser
 from ..sources.source import InMemory, Source
 from .estep import EStep
+from .healing import Window, heal
+from .problem import weight_scale
+from .sampling import draw
 
 # Row n of N ends up with a weight in proportion to (n / N)**(fading - 1), so that early, misjudged rows fade.
 # That wastes rows, so where none is misjudged the fading is 1, and the moments are plain averages.
@@ -24,7 +28,7 @@ _SMALLEST_STEP = 64  # rows
 
 
 def warm_up_rows(shape: Shape) -> int:
-    """Until a stream has this many rows they are kept, and refitted whole, since a bad start never heals."""
+    """Until a stream has this many rows they are kept, and refitted whole, since EM never leaves a bad start."""
     return int(np.clip(100 * n_free_parameters(shape), 4096, max(4096, 2**20 // shape.n_features)))
 
 
@@ -51,41 +55,55 @@ def step_size(seen: float, arriving: float, fading: float, half_life: float | No
     return float(settling if half_life is None else max(settling, 1 - 0.5 ** (arriving / half_life)))
 
 
+@dataclass(frozen=True, eq=False)
+class Progress:
+    """Where a stream has got to."""
+
+    model: Parameters
+    regulariser: Regulariser  # that the model was made with
+    seen: float  # the total weight of its rows
+    window: Window | None
+
+
 def absorb(
-    model: Parameters,
-    added: float,
+    progress: Progress,
     regulariser: Regulariser,
-    seen: float,
     source: Source,
     policy: Policy,
     half_life: float | None,
     is_warming_up: bool,
-) -> tuple[Parameters, Moments]:
-    """The model after the source's rows, which follow `seen` earlier ones, and the rows' score and weight.
-
-    `added` is what the model's variances have had added to them.
-    """
+) -> tuple[Progress, Moments]:
+    """The stream after the source's rows, and the rows' score and weight."""
     # A short history may rest on a guess, unless a warm-up has fitted it to the stream's own rows.
-    doubted_rows = 0 if is_warming_up else warm_up_rows(model.shape)
+    doubted_rows, scale = 0 if is_warming_up else warm_up_rows(progress.model.shape), weight_scale(source)
 
     def step(part: Source) -> Moments:
-        nonlocal model, added, seen
+        nonlocal progress, regulariser
+        model, seen = progress.model, progress.seen
         batch = EStep(part, policy).moments(model)
-        if batch.total_weight:
-            history = Moments.of(model, 1.0)
-            diagonal_of(history.covariances)[:] -= added
-            fading = _MOST_FADING if seen < doubted_rows else _fading_for_overlap(model)
-            size = step_size(seen, batch.total_weight, fading, half_life)
-            model = regulariser.maximize(history.scaled(1 - size) + batch.scaled(size / batch.total_weight))
-            added, seen = regulariser.added, seen + batch.total_weight
+        if not (arriving := scale * batch.total_weight):
+            return batch
+        history = Moments.of(model, 1.0)
+        diagonal_of(history.covariances)[:] -= progress.regulariser.added
+        fading = _MOST_FADING if seen < doubted_rows else _fading_for_overlap(model)
+        size = step_size(seen, arriving, fading, half_life)
+        stepped = regulariser.maximize(history.scaled(1 - size) + batch.scaled(size / batch.total_weight))
+        window = None
+        if half_life is not None and not is_warming_up:
+            window = progress.window or Window.opening(model, progress.regulariser)
+            rows = part.rows if isinstance(part, InMemory) else draw(part, window.size, 0, policy)[0].source.rows
+            window = window.with_rows(rows, scale, half_life, seed=int(seen))
+            if window.is_full(half_life):
+                stepped, regulariser, window = heal(stepped, regulariser, window, policy, seed=int(seen))
+        progress = Progress(stepped, regulariser, seen + arriving, window)
         return batch
 
     def short_steps(chunks: Iterable[Rows]) -> Iterator[Moments]:
         """Several short steps adapt better than one long one."""
         for rows in chunks:
-            length = int(max(min(seen / 4, (half_life or np.inf) / 2), _SMALLEST_STEP, len(rows) / 256))
+            length = int(max(min(progress.seen / 4, (half_life or np.inf) / 2), _SMALLEST_STEP, len(rows) / 256))
             for first in range(0, len(rows), length):
                 yield step(InMemory(rows[first : first + length], source.names))
 
     total = source.reduce(lambda chunks: reduce(add, short_steps(chunks))) if source.is_sequential else step(source)
-    return model, total
+    return progress, total

@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from ..kernels.plan import Task
 from ..model.parameters import Parameters
+from .estep import EStep
 from .survey import Survey
 
 
@@ -26,10 +28,14 @@ def inherited_order(earlier: Parameters, model: Parameters) -> np.ndarray:
     return _cheapest_order(costs)
 
 
-def matching_order(old_labels: np.ndarray, new_labels: np.ndarray, n_components: int) -> np.ndarray:
-    """The order of a new model's components in which most rows keep their old label."""
-    shared = np.bincount(old_labels * n_components + new_labels, minlength=n_components**2)
-    return _cheapest_order(-shared.reshape(n_components, n_components))
+def matching_order(estep: EStep, earlier: Parameters, model: Parameters) -> np.ndarray:
+    """The order of the model's components in which most rows keep the label that the `earlier` model gave them."""
+    k, (before, after) = model.shape.n_components, (estep.per_row(each, Task.LABELS) for each in (earlier, model))
+    return _cheapest_order(-np.bincount(before * k + after, minlength=k * k).reshape(k, k))
+
+
+def keeping_labels(estep: EStep, earlier: Parameters, model: Parameters) -> Parameters:
+    return model.reordered(matching_order(estep, earlier, model))
 
 
 def _cheapest_order(costs: np.ndarray) -> np.ndarray:

@@ -11,14 +11,17 @@ from ..kernels.passes import Policy
 from ..kernels.plan import Task, plan_for
 from ..kernels.rows import Rows
 from ..kernels.shape import Shape
+from ..model.batch import value_table
 from ..model.covariance import from_diagonal, n_free_parameters
-from ..model.parameters import Parameters, Regulariser, assemble
+from ..model.moments import Moments
+from ..model.parameters import Parameters, Regulariser
+from ..model.row_count import RowCount, count_rows
 from ..sources.source import InMemory, Source, column_label
+from . import constants
 from .estep import EStep
 from .sampling import Sample, draw
 from .survey import Survey
 
-STRATUM_ROWS = 512
 _SAMPLE_VALUES, _MOST_ROWS = 1 << 22, 40_000
 _CHEAP_PASS_NANOSECONDS = 1e7
 
@@ -27,6 +30,17 @@ def _differs(columns: np.ndarray, usual: np.ndarray, rows: Rows) -> tuple[np.nda
     values = np.stack([rows.column(j) for j in columns], axis=1)
     which = np.flatnonzero(((values != usual) & (values == values)).any(axis=1))
     return which, np.ones(len(which))
+
+
+def small_size(shape: Shape) -> int:
+    """Rows enough to tell a good start from a bad one."""
+    each = 3 * shape.n_features if shape.is_matrix and not shape.is_shared else 0
+    return max(constants.SMALL_SAMPLE, shape.n_components * max(40, each), 4 * shape.n_features * shape.is_matrix)
+
+
+def weight_scale(source: Source) -> float:
+    """What to multiply the source's weights by before they count as rows. That takes a pass, if it has any."""
+    return source.reduce(count_rows).scale if source.is_weighted else 1.0
 
 
 def _count(chunks: Iterable[Rows]) -> int:
@@ -58,9 +72,11 @@ class Problem:
 
     @lazy
     def _survives_rounding(self) -> bool:
-        survey = self.survey
+        survey, values = self.survey, self.sample.values
+        if np.array_equal(self.sample.rounded.rows.values, values, equal_nan=True):
+            return True
         reach = abs(survey.centre) + 4 * survey.spread
-        in_range = (survey.floor > 1e-25).all() and np.nanmax(abs(self.sample.values)) < 1e30
+        in_range = (survey.floor > 1e-25).all() and np.nanmax(abs(values)) < 1e30
         return bool(in_range and (1e-7 * reach < survey.floor).all())
 
     def reshaped(self, shape: Shape) -> "Problem":
@@ -68,19 +84,13 @@ class Problem:
         self._drawn  # noqa: B018 (the sample is sized for this model)
         other = copy.copy(self)
         other.shape = shape
-        vars(other).pop("regulariser", None)
+        for name in "regulariser", "resolution":
+            vars(other).pop(name, None)
         return other
 
     @property
     def row_nanoseconds(self) -> float:
         return plan_for(self.shape, Task.MOMENTS, 8, False).row_nanoseconds
-
-    @property
-    def small_size(self) -> int:
-        """Rows enough to tell a good start from a bad one."""
-        shape = self.shape
-        each = 3 * shape.n_features if shape.is_matrix and not shape.is_shared else 0
-        return max(2048, shape.n_components * max(40, each), 4 * shape.n_features * shape.is_matrix)
 
     def check_enough_rows(self, n_rows: float | None) -> None:
         if n_rows == 0:
@@ -92,14 +102,14 @@ class Problem:
             )
 
     @lazy
-    def _drawn(self) -> tuple[Sample, np.ndarray]:
-        size = max(self.small_size, min(4 * self.small_size, _SAMPLE_VALUES // self.shape.n_features))
+    def _drawn(self) -> tuple[Sample, RowCount]:
+        size = max(small_size(self.shape), min(4 * small_size(self.shape), _SAMPLE_VALUES // self.shape.n_features))
         most = min(_MOST_ROWS, _SAMPLE_VALUES // self.shape.n_features)
-        sample, totals = draw(self.source, size, self.new_seed(), self.policy, most=most)
-        self.check_enough_rows(len(sample) and max(totals))
+        sample, count = draw(self.source, size, self.new_seed(), self.policy, most=most)
+        self.check_enough_rows(len(sample) and max(count.n_rows, count.total_weight))
         if sample.is_whole and not isinstance(self.source, InMemory):
             self.source.reduce(_count)  # it is not read again, but one that changes must be refused at any size
-        return sample, totals
+        return sample, count
 
     @lazy
     def sample(self) -> Sample:
@@ -109,7 +119,7 @@ class Problem:
             # A column that looks flat may vary, or be observed, only in rows that were not drawn.
             if (flat := np.flatnonzero(~(usual < np.fmax.reduce(sample.values)))).size:
                 differs = partial(_differs, flat, usual[flat])
-                sample = sample.with_stratum(self.source, STRATUM_ROWS, self.new_seed(), self.policy, differs)
+                sample = sample.with_stratum(self.source, constants.STRATUM_ROWS, self.new_seed(), self.policy, differs)
             if not np.isnan(usual).any():
                 break
         if (is_empty := np.isnan(sample.values).all(axis=0)).any() and not self.provisional:
@@ -117,13 +127,21 @@ class Problem:
         return sample
 
     @property
-    def total_weight(self) -> float:
-        return float(self._drawn[1][1])
+    def count(self) -> RowCount:
+        return self._drawn[1]
+
+    def size(self, moments: Moments) -> float:
+        """The number of rows behind these moments of the whole source, as the criteria count them."""
+        return moments.total_weight * (self.count.scale if "_drawn" in vars(self) else self._scale)
+
+    @lazy
+    def _scale(self) -> float:
+        return weight_scale(self.source)
 
     @property
     def n_effective(self) -> float:
         """Weights above one count as repeated rows; weights below one do not make rows fewer."""
-        return float(max(self._drawn[1]))
+        return max(self.count.n_rows, self.count.total_weight)
 
     @lazy
     def all_rows(self) -> EStep:
@@ -140,22 +158,36 @@ class Problem:
             )
         return survey
 
+    def for_covariances(self, variances: np.ndarray) -> np.ndarray:
+        """Lower limits on the columns' variances, as this covariance type can take them."""
+        if not self.shape.is_pooled:
+            return variances
+        varying = variances[~self.survey.is_constant]
+        narrowest = (varying if len(varying) else variances).min()
+        return np.full_like(variances, max(narrowest, 1e-200 * variances.max()))  # or the widest column would overflow
+
+    @lazy
+    def resolution(self) -> np.ndarray:
+        """The least variance that each column can show: that of its rounding error (Sheppard), or else its floor."""
+        return self.for_covariances(np.maximum(self.survey.step**2 / 12, self.survey.floor**2))
+
     @lazy
     def regulariser(self) -> Regulariser:
+        """What runs use until they are known well enough to tailor it."""
         if self.reg_covar:
             return Regulariser(self.reg_covar, np.zeros((1, self.shape.n_features)))
-        floors = self.survey.floor**2
-        if self.shape.is_pooled:
-            varying = floors[~self.survey.is_constant]
-            narrowest = (varying if len(varying) else floors).min()
-            floors = np.full_like(floors, max(narrowest, 1e-200 * floors.max()))  # or the widest column would overflow
-        return Regulariser(0.0, floors[None])
+        floors = self.for_covariances(self.survey.floor**2)
+        return Regulariser(0.0, floors[None], self.resolution if self.reg_covar is None else floors)
 
     def broad_models(self, count: int) -> Parameters:
         """Models whose components all cover the data: what a start's gaps are filled from."""
         shape, survey = self.shape, self.survey
         means = np.broadcast_to(survey.centre, (count, shape.n_components, shape.n_features))
-        return assemble(shape, 1 / shape.n_components, means, from_diagonal(shape, survey.spread**2))
+        variances = np.full(shape.n_features, np.mean(survey.spread**2)) if shape.is_pooled else survey.spread**2
+        covariances, spare = from_diagonal(shape, variances), shape.n_covariance_values
+        models = Parameters(shape, value_table(shape, 1 / shape.n_components, means, covariances, spare))
+        models.whiteners[:] = from_diagonal(shape, variances**-0.5)  # factoring would cost D**3 for each
+        return models
 
     def tolerance(self, sample: Sample | None = None) -> float:
         """A hundredth of the sampling error of the mean log-likelihood."""

@@ -14,6 +14,7 @@ import numpy as np
 from ..kernels.compiler import lazy
 from ..kernels.passes import Policy, refuse_bad_values
 from ..kernels.rows import Rows
+from ..model.row_count import RowCount, is_observed
 from ..sources.source import InMemory, Source
 
 Importance = Callable[[Rows], tuple[np.ndarray, np.ndarray]]  # which rows have any, and how much
@@ -23,8 +24,11 @@ _SLICE_ROWS = 1 << 18
 
 @dataclass
 class Sample:
+    """Rows that stand for a source. If the sample `is_whole`, they are all that it has."""
+
     values: np.ndarray
-    weights: np.ndarray
+    weights: np.ndarray  # each row's own weight over its chance of being drawn
+    own_weights: np.ndarray
     is_whole: bool
 
     def __len__(self) -> int:
@@ -36,24 +40,20 @@ class Sample:
 
     @lazy
     def has_counts(self) -> bool:
-        """Whether the weights can be read as numbers of repeats."""
-        return bool((self.weights == np.round(self.weights)).all())
+        """Whether the rows' own weights can be read as numbers of repeats."""
+        return bool((self.own_weights == np.round(self.own_weights)).all() and self.own_weights.max() < 2**53)
 
     @lazy
     def rounded(self) -> InMemory:
         """The rows in float32, which halves the time of a pass."""
         return InMemory(Rows(self.values.astype(np.float32), self.source.rows.weights))
 
-    @lazy
-    def distinct(self) -> InMemory:
-        """Each different row once."""
+    def n_distinct(self, most: int) -> int:
+        """The number of different rows, counted up to `most`. The first few values usually settle it."""
+        if len(np.unique(self.values[: 4 * most, 0])) >= most:
+            return most
         values = np.where(np.isnan(self.values), np.nan, self.values + 0.0)  # one NaN, and one zero
-        as_bytes = values.view(f"V{values.strides[0]}").ravel()
-        return InMemory(Rows(np.unique(as_bytes).view(np.float64).reshape(-1, values.shape[1])))
-
-    def has_at_most(self, n_distinct: int) -> bool:
-        """Whether there are no more different rows than this. The first few values usually settle it."""
-        return len(np.unique(self.values[: 4 * n_distinct, 0])) <= n_distinct and len(self.distinct.rows) <= n_distinct
+        return min(len(np.unique(values.view(f"V{values.strides[0]}"))), most)
 
     def with_stratum(self, source: Source, size: int, seed: int, policy: Policy, importance: Importance) -> "Sample":
         """Redraw the rows of `source` that have importance, with about `size` more of the most important.
@@ -64,8 +64,16 @@ class Sample:
         rule = _Rule(size, size, len(self) / source.n_rows)
         stratum, others = _draw(source, rule, seed, policy, importance)[0], np.ones(len(self), bool)
         others[importance(self.source.rows)[0]] = False
-        values, weights = np.vstack([self.values[others], stratum.values]), np.r_[self.weights[others], stratum.weights]
-        return Sample(values, weights, False)
+        stratum = stratum.where(is_observed(stratum.source.rows))
+        return Sample(
+            np.vstack([self.values[others], stratum.values]),
+            np.r_[self.weights[others], stratum.weights],
+            np.r_[self.own_weights[others], stratum.own_weights],
+            False,
+        )
+
+    def where(self, is_kept: np.ndarray) -> "Sample":
+        return Sample(self.values[is_kept], self.weights[is_kept], self.own_weights[is_kept], self.is_whole)
 
 
 class _Rule(NamedTuple):
@@ -82,6 +90,7 @@ class _Candidates:
     totals: np.ndarray  # of importance, and of importance times weight
     values: np.ndarray
     marks: np.ndarray  # each row's weight, importance and uniform number
+    count: RowCount  # of the rows that have importance
 
     def chances(self, weights: np.ndarray | float, importance: np.ndarray | float) -> np.ndarray:
         """Heavy rows are likelier, but light ones are never crowded out."""
@@ -91,9 +100,9 @@ class _Candidates:
 
     def __add__(self, other: "_Candidates") -> "_Candidates":
         values, marks = np.vstack([self.values, other.values]), np.vstack([self.marks, other.marks])
-        both = _Candidates(self.rule, self.totals + other.totals, values, marks)
+        both = _Candidates(self.rule, self.totals + other.totals, values, marks, self.count + other.count)
         kept = marks[:, 2] < both.chances(marks[:, 0], marks[:, 1])
-        return _Candidates(self.rule, both.totals, values[kept], marks[kept])
+        return _Candidates(self.rule, both.totals, values[kept], marks[kept], both.count)
 
 
 def _under(chance: float, rows: Rows, generator: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -108,7 +117,7 @@ def _under(chance: float, rows: Rows, generator: np.random.Generator) -> tuple[n
 def _gather(
     n_features: int, rule: _Rule, seed: int, policy: Policy, rate: Importance | None, chunks: Iterable[Rows]
 ) -> _Candidates:
-    found = _Candidates(rule, np.zeros(2), np.empty((0, n_features)), np.empty((0, 3)))
+    found = _Candidates(rule, np.zeros(2), np.empty((0, n_features)), np.empty((0, 3)), RowCount())
     for chunk in chunks:
         for first in range(0, len(chunk), _SLICE_ROWS):
             whole = rows = chunk[first : first + _SLICE_ROWS]
@@ -117,6 +126,7 @@ def _gather(
                 found.totals = found.totals + len(rows)
                 kept, uniforms = _under(float(found.chances(1.0, 1.0)), rows, generator)
                 marks = np.c_[np.ones((len(kept), 2)), uniforms]
+                count = RowCount.unweighted(len(rows))
             else:
                 importance = np.ones(1)
                 if rate is not None:
@@ -127,27 +137,38 @@ def _gather(
                 found.totals = found.totals + np.array([importance.sum(), (importance * weights).sum()])
                 kept = np.flatnonzero(uniforms < found.chances(weights, importance))
                 marks = np.c_[weights[kept], importance[kept], uniforms[kept]]
+                count = RowCount.of(weights)
             values = rows[kept].matrix()
             if not np.isfinite(values).all() and (np.isinf(values).any() or not policy.takes_gaps):
                 refuse_bad_values(whole, policy)
-            found += _Candidates(rule, np.zeros(2), values, marks)
+            found += _Candidates(rule, np.zeros(2), values, marks, count)
     return found
 
 
-def draw(source: Source, size: int, seed: int, policy: Policy, most: int = 0) -> tuple[Sample, np.ndarray]:
-    """About `size` rows that have weight and something observed, or all if there are no more.
+def _observed_rows(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    which = np.flatnonzero(is_observed(rows))
+    return which, np.ones(len(which))
 
-    A long source gives up to `most` rows. Also returns how many of its rows have weight, and their total weight.
+
+def draw(source: Source, size: int, seed: int, policy: Policy, most: int = 0) -> tuple[Sample, RowCount]:
+    """About `size` rows that have weight and something observed, or all if there are no more, and a count of all.
+
+    A long source gives up to `most` rows.
     """
-    return _draw(source, _Rule(size, max(size, most)), seed, policy, None)
+    rule = _Rule(size, max(size, most))
+    sample, count = _draw(source, rule, seed, policy, None)
+    if (observed := is_observed(sample.source.rows)).all():
+        return sample, count
+    if sample.is_whole:
+        return sample.where(observed), RowCount.of(sample.weights[observed])
+    # Only a source that has shown empty rows pays for a look at every row.
+    return _draw(source, rule, seed, policy, _observed_rows)
 
 
 def _draw(
     source: Source, rule: _Rule, seed: int, policy: Policy, importance: Importance | None
-) -> tuple[Sample, np.ndarray]:
+) -> tuple[Sample, RowCount]:
     found = source.reduce(partial(_gather, source.n_features, rule, seed, policy, importance))
-    weights = found.marks[:, 0] / found.chances(found.marks[:, 0], found.marks[:, 1])
-    is_whole = importance is None and len(weights) == found.totals[0]
-    observed = ~np.isnan(found.values).all(axis=1)
-    sample = Sample(found.values[observed], weights[observed], is_whole)
-    return sample, np.array([len(sample), sample.weights.sum()]) if is_whole else found.totals
+    own_weights = found.marks[:, 0].copy()
+    weights = own_weights / found.chances(own_weights, found.marks[:, 1])
+    return Sample(found.values, weights, own_weights, len(weights) == found.count.n_rows), found.count

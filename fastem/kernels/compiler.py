@@ -73,6 +73,11 @@ def interruptibly(function: Callable[..., T], *arguments: Any) -> T:
     return results[0]
 
 
+def call_numpy(function: Callable[..., T], *arguments: Any) -> T:
+    """Call NumPy so that Ctrl-C is heard, if the last argument is large."""
+    return interruptibly(function, *arguments) if arguments[-1].nbytes > 4 * LONG_CALL_BYTES else function(*arguments)
+
+
 class _UnoptimisedLibrary(JITCodeLibrary):
     """Numba would optimise a piece on its own, and again inside each caller. Once, in the kernel, is enough."""
 

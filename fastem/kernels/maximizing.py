@@ -83,10 +83,15 @@ def _raise_to_floors(covariance: Address, whitener: Address, d: int, floors: Add
 
 
 @helper
-def _factor_matrix(covariance: Address, whitener: Address, d: int, given: Address, work: Address) -> None:
+def _factor_matrix(
+    covariance: Address, whitener: Address, d: int, given: Address, least: Address, work: Address
+) -> None:
     floors = work
     for j in range(d):
-        floors[j] = max(given[j], PIVOT_GUARD * abs(covariance[j * d + j]), _TINY)
+        floor = given[j]
+        if covariance[j * d + j] <= least[j]:  # raising a flat column's variance spares it the costly floor
+            covariance[j * d + j], floor = least[j], 0.0 if least[j] > 0.0 else floor
+        floors[j] = max(floor, PIVOT_GUARD * abs(covariance[j * d + j]), _TINY)
     if _whiten(covariance, 0.0, floors, whitener, d) and _is_clear_of_floors(whitener, floors, d):
         return
     if _whiten(covariance, 1.0, floors, whitener, d):
@@ -102,21 +107,26 @@ def _factor_matrix(covariance: Address, whitener: Address, d: int, given: Addres
 
 
 @helper
-def _factor_diagonal(variances: Address, whitener: Address, d: int, floors: Address, added: float, pools: int) -> None:
+def _factor_diagonal(
+    variances: Address, whitener: Address, d: int, floors: Address, least: Address, added: float, pools: int
+) -> None:
     first, excess = variances[0], 0.0
     for j in range(d if pools else 0):
         excess += (variances[j] - first) / d  # variances that are equal already stay as they are
     for j in range(d):
-        variance, floor = (first + excess if pools else variances[j]) + added, floors[j] + _TINY
+        variance, floor = (first + excess if pools else variances[j]) + added, max(floors[j], least[j]) + _TINY
         variances[j] = variance if variance > floor else floor
         whitener[j] = 1.0 / math.sqrt(variances[j])
 
 
 @subroutine
-def make_usable(sizes: np.ndarray, model: Address, added: float, floors: Address, work: Address) -> None:
+def make_usable(
+    sizes: np.ndarray, model: Address, added: float, floors: Address, least: Address, work: Address
+) -> None:
     """Add `added` to each variance, and write the whiteners.
 
-    No direction is left with less variance than the floors give it.
+    No direction is left with less variance than the floors give it, and no column with less than `least`, which has
+    D values for each covariance.
     """
     d, width = sizes[N_FEATURES], sizes[WIDTH]
     _, covariances, end = value_offsets(sizes)
@@ -125,16 +135,17 @@ def make_usable(sizes: np.ndarray, model: Address, added: float, floors: Address
         if sizes[IS_MATRIX]:
             for j in range(d):
                 covariance[j * d + j] += added
-            _factor_matrix(covariance, whitener, d, floors, work)
+            _factor_matrix(covariance, whitener, d, floors, least + c * d, work)
         else:
-            _factor_diagonal(covariance, whitener, d, floors, added, sizes[IS_POOLED])
+            _factor_diagonal(covariance, whitener, d, floors, least + c * d, added, sizes[IS_POOLED])
 
 
 @routine(SIZES, TABLE, REAL, TABLE, TABLE, TABLE)
 def maximize(
-    sizes: np.ndarray, moments: np.ndarray, added: float, floors: np.ndarray, work: np.ndarray, models: np.ndarray
+    sizes: np.ndarray, moments: np.ndarray, added: float, limits: np.ndarray, work: np.ndarray, models: np.ndarray
 ) -> None:
+    """`limits` has a row of floors, and then a row of least variances for each covariance."""
     for m in range(models.shape[0]):
         source, model = row_of(moments, m), row_of(models, m)
         copy(model, source, value_offsets(sizes)[2])
-        make_usable(sizes, model, added, row_of(floors, 0), row_of(work, 0))
+        make_usable(sizes, model, added, row_of(limits, 0), row_of(limits, 1), row_of(work, 0))

@@ -16,13 +16,14 @@ from .simd.values import row_of
 from .tile import Address
 
 # A run's state is a row: these numbers, its last gains, its vectors, its pairs, and room to work.
-BOUND, CONVERGED, N_KEPT, N_PAIRS, _FAILURES, _IS_PLAIN, _RADIUS, _GAINS = range(8)
+BOUND, CONVERGED, FAILURES, N_KEPT, N_PAIRS, _IS_PLAIN, _RADIUS, _GAINS = range(8)
 _WINDOW = 6
 _VECTORS = _GAINS + _WINDOW
 # The vectors: gradient and EM step at the kept point, the same at the trial, the move between the two,
 # and that move times the information.
 _N_VECTORS = 6
-# The row of settings: these numbers, then the floors, the columns' spreads, and a unit for each value.
+# The row of settings: these numbers, then the floors, the columns' spreads, a unit for each value, and each
+# covariance's least variances.
 TOLERANCE, ESTIMATES, ACCELERATES, NOISE, MEMORY, _FLOORS = range(6)
 # The slowest EM rate, as 1 / (1 - rate), that a run may have when it stops without a history.
 _SLOWEST = 1e4
@@ -126,7 +127,7 @@ def _propose(
             total += trial[c]
         for c in range(k):
             trial[c] /= total
-        make_usable(sizes, trial, 0.0, settings + _FLOORS, work)
+        make_usable(sizes, trial, 0.0, settings + _FLOORS, units + n, work)
         if _is_near(sizes, trial, best):
             state[_IS_PLAIN] = 0.0
             break
@@ -148,6 +149,20 @@ def _rounding_error(sizes: np.ndarray, model: Address) -> float:
         at = row * d + row % d
         worst = max(worst, model[end + at] * model[covariances + at] * model[end + at])
     return 1e-14 * worst
+
+
+@helper
+def _leave_shrunk_covariances(sizes: np.ndarray, moments: Address, landed: Address, step: Address) -> None:
+    """Blank the step of each covariance that was shrunk, so that it takes plain steps. A leap would undo that."""
+    d, covariances = sizes[N_FEATURES], value_offsets(sizes)[1]
+    for c in range(sizes[N_COVARIANCES] if sizes[IS_MATRIX] else 0):
+        first, is_shrunk = covariances + c * d * d, False
+        for j in range(d):
+            for i in range(first + j * d, first + j * d + j):
+                is_shrunk |= moments[i] != landed[i]
+        if is_shrunk:
+            for i in range(d * d):
+                step[first + i] = 0.0
 
 
 @helper
@@ -179,6 +194,7 @@ def advance(
         kept, new, score = state + _VECTORS, state + (_VECTORS + 2 * n), row_of(moments, m)[n]
         for i in range(n):
             new[n + i] = (landed[i] - trial[i]) / units[i]
+        _leave_shrunk_covariances(sizes, row_of(moments, m), landed, new + n)
         work = kept + (_N_VECTORS * n + memory * (3 * n + 2))
         times_information(sizes, trial, new + n, spread, new, work, True)
         is_first, gain, noise = state[N_KEPT] == 0.0, np.inf, settings[NOISE] + _rounding_error(sizes, trial)
@@ -186,6 +202,7 @@ def advance(
             state[_RADIUS] = (4.0 if state[N_PAIRS] == 0.0 else 25.0) * dot(new, new + n, n)
         else:
             gain = _learn(state, n, memory, score, noise)
+        change = score - state[BOUND] if is_first else gain  # a warm start brings the bound of the fit before it
         keeps = gain >= 0.0 or state[_IS_PLAIN] != 0.0
         if keeps:
             copy(kept, new, 2 * n)
@@ -194,14 +211,14 @@ def advance(
                 state[BOUND] = score
             state[_GAINS + int(state[N_KEPT]) % _WINDOW] = gain
             state[N_KEPT] += 1.0
-        state[_FAILURES] = 0.0 if keeps else state[_FAILURES] + 1.0
+        state[FAILURES] = 0.0 if keeps else state[FAILURES] + 1.0
         em_slope, slope = dot(kept, kept + n, n), _direction(state, n, memory)
         if not slope > 0.0:
             state[N_PAIRS], slope = 0.0, abs(em_slope)
         if settings[ESTIMATES]:
             state[CONVERGED] = keeps and _has_converged(state, settings[TOLERANCE], em_slope, slope)
         else:
-            state[CONVERGED] = keeps and abs(gain) < settings[TOLERANCE]
+            state[CONVERGED] = keeps and abs(change) < settings[TOLERANCE]
         _propose(
             sizes,
             state,
@@ -209,5 +226,5 @@ def advance(
             best,
             trial,
             work,
-            settings[ACCELERATES] != 0 and state[N_PAIRS] > 0.0 and state[_FAILURES] < 2,
+            settings[ACCELERATES] != 0 and state[N_PAIRS] > 0.0 and state[FAILURES] < 2,
         )

@@ -44,24 +44,30 @@ class Parameters(Batch):
 
 @dataclass(frozen=True, eq=False)
 class Regulariser:
-    """What keeps a covariance usable: a number added to its diagonal, and floors under its pivots."""
+    """What keeps a covariance usable: a number added to its diagonal, and lower limits on its widths."""
 
     added: float
-    floors: np.ndarray  # 1 x D
+    floors: np.ndarray  # 1 x D: no direction has less variance than these give it
+    least: np.ndarray | float = 0.0  # D, or D for each covariance: no column has less variance
+
+    def limits(self, shape: Shape) -> np.ndarray:
+        """The floors, and then each covariance's least variances, as kernels take them."""
+        table = np.empty((1 + shape.covariance_shape[0], shape.n_features))
+        table[:1], table[1:] = self.floors, self.least
+        return table
 
     def maximize(self, moments: Batch) -> Parameters:
         """The M-step."""
         shape = moments.shape
-        assert self.floors.shape == (1, shape.n_features)
         table = np.empty((len(moments.table), shape.n_values + shape.n_covariance_values))
-        maximize.run(shape.sizes, moments.table, self.added, self.floors, np.empty((1, work_size(shape))), table)
+        maximize.run(shape.sizes, moments.table, self.added, self.limits(shape), np.empty((1, work_size(shape))), table)
         return Parameters(shape, table)
 
     def is_binding(self, models: Parameters) -> np.ndarray:
-        """Where a component's width in a column is mostly this regulariser's doing."""
+        """Where a covariance's width in a column, given the columns before it, is mostly `added` or the floors."""
         least = self.added + self.floors[0] + PIVOT_GUARD * models.variances
         widths = np.sqrt(least)[..., None, :] if models.shape.is_matrix else np.sqrt(least)[..., None]
-        return np.broadcast_to(((models.whiteners * widths) ** 2).sum(axis=3) >= 0.5, models.means.shape)
+        return ((models.whiteners * widths) ** 2).sum(axis=3) >= 0.5
 
 
 def factored(values: Batch, floors: np.ndarray | None = None) -> Parameters:

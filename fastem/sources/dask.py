@@ -49,6 +49,7 @@ class DaskSource(Source):
             collection = collection[[label for label in collection.columns if str(label) in needed]]
         self.n_features = len(self.names) if self.names else 1 if collection.ndim == 1 else collection.shape[1]
         self._wanted, self._weights = wanted, weights
+        self.is_weighted = weights is not None or wanted.weight is not None
         self._partitions = list(np.ravel(collection.to_delayed())) if self._is_array else collection.to_delayed()
         self._known_lengths = collection.chunks[0] if self._is_array else (np.nan,) * len(self._partitions)
 

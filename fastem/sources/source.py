@@ -61,6 +61,7 @@ class Source(ABC):
     n_features: int
     names: tuple[str, ...] | None = None
     n_rows: int | None = None  # known after one pass at the latest
+    is_weighted: bool
     is_sequential = True  # a fold sees every chunk, in order, in this process
     on_rows: Callable[[int], object] | None = None  # told how many rows each chunk has
 
@@ -100,6 +101,7 @@ class Source(ABC):
 class InMemory(Source):
     def __init__(self, rows: Rows, names: tuple[str, ...] | None = None) -> None:
         self.rows, self.names, self.n_rows, self.n_features = rows, names, rows.n_rows, rows.n_features
+        self.is_weighted = rows.weights is not None
 
     def _reduce(self, fold: Fold[T], merge: Callable[[T, T], T]) -> T:
         result = fold((self.rows,))

@@ -44,10 +44,11 @@ class Stream(Source):
         if first is None:
             raise NoRows
         self._unread: Iterator[Piece] | None = chain([first], pieces)
-        self.names, self._wanted, self._is_weighted = first.table.names(wanted), wanted, first.weights is not None
+        self.names, self._wanted, self._carries_weights = first.table.names(wanted), wanted, first.weights is not None
         self.n_features = first.table.data.shape[1] if self.names is None else len(self.names)
-        if self._is_weighted and (weights is not None or wanted.weight is not None):
+        if self._carries_weights and (weights is not None or wanted.weight is not None):
             raise ValueError("The chunks carry weights already, so sample_weight cannot be given too.")
+        self.is_weighted = self._carries_weights or weights is not None or wanted.weight is not None
 
     def _convert(self, piece: Piece, done: int) -> Rows:
         names = piece.table.names(self._wanted)
@@ -56,7 +57,7 @@ class Stream(Source):
         rows = piece.table.rows(replace(self._wanted, names=self.names), self._first_row + done, piece.part)
         if rows.n_features != self.n_features:
             raise ValueError(f"It has {rows.n_features} columns, but the first chunk has {self.n_features}.")
-        if (piece.weights is not None) != self._is_weighted:
+        if (piece.weights is not None) != self._carries_weights:
             raise ValueError("Either every chunk carries weights, or none does.")
         weights = piece.weights
         if self._weights is not None:

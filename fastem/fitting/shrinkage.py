@@ -1,0 +1,44 @@
+"""Shrinking the correlations of a covariance that has too few rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..kernels.shape import Shape
+from ..model.batch import Batch
+from ..model.covariance import diagonal_of
+from . import constants
+
+
+def rows_of_covariances(shape: Shape, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From each component's rows: each covariance's rows, and what is left of them once the means are fitted."""
+    spare = np.maximum(rows - 1, 0.0)
+    if shape.is_shared:
+        return rows.sum(axis=-1, keepdims=True), spare.sum(axis=-1, keepdims=True)
+    return rows, spare
+
+
+def shortage(shape: Shape, degrees_of_freedom: np.ndarray) -> np.ndarray:
+    """Zero for a covariance with rows enough, rising smoothly to one where maximum likelihood is of no use."""
+    rows_per_column = (degrees_of_freedom + 1) / (shape.covariance_shape[2] + 1)
+    return np.clip((constants.ROWS_ENOUGH - rows_per_column) / (constants.ROWS_ENOUGH - constants.ROWS_TOO_FEW), 0, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Shrinkage:
+    """Pulls correlations towards zero, in proportion to the shortage of rows. Variances stay, so units do not matter."""
+
+    rows_per_share: np.ndarray | float  # a component's rows over its weight
+    strengths: np.ndarray | None = None  # for each covariance; by default, that of D more rows without correlation
+
+    def apply(self, moments: Batch) -> Batch:
+        shape, rows = moments.shape, moments.weights * self.rows_per_share
+        d = shape.covariance_shape[2]
+        if d == 1 or rows.min() >= constants.ROWS_ENOUGH * (d + 1):
+            return moments
+        freedom = rows_of_covariances(shape, rows)[1]
+        strengths = shortage(shape, freedom) * (d / (d + freedom) if self.strengths is None else self.strengths)
+        shrunk = Batch(shape, moments.table.copy())
+        shrunk.covariances[:] *= (1 - strengths)[..., None, None]
+        diagonal_of(shrunk.covariances)[:] = moments.variances
+        return shrunk
