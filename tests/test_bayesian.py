@@ -62,7 +62,7 @@ def test_iterates_with_given_priors_are_sklearns(kind, prior):
 
 def test_unneeded_components_empty():
     X = blobs((400, [0], 1), (200, [12], 1))[0]
-    model = BayesianGaussianMixture(6, max_iter=1000, random_state=0).fit(X)
+    model = BayesianGaussianMixture(6, random_state=0).fit(X)
     np.testing.assert_allclose(np.sort(model.weights_)[-2:], [1 / 3, 2 / 3], atol=0.01)
 
 

@@ -81,3 +81,12 @@ def test_integer_weights_are_repeated_rows(kind):
 
 def test_every_setting_of_theirs_is_ours():
     assert mixture.GaussianMixture().get_params().keys() <= GaussianMixture().get_params().keys()
+
+
+def test_their_settings_run_kmeans_on_the_raw_columns():
+    """A noise column in large units misleads that k-means, so only a start like theirs ends where they do."""
+    X = np.random.default_rng(0).normal(size=(600, 2)) * [1, 1e3] + [12, 0] * (np.arange(600) % 2)[:, None]
+    settings = {"tol": 1e-3, "reg_covar": 1e-6, "n_init": 1, "init_params": "kmeans", "random_state": 0}
+    ours, theirs = GaussianMixture(2, **settings).fit(X), mixture.GaussianMixture(2, **settings).fit(X)
+    assert ours.score(X) == pytest.approx(theirs.score(X), abs=0.01)
+    assert GaussianMixture(2, random_state=0).fit(X).score(X) > ours.score(X) + 0.5

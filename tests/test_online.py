@@ -142,3 +142,17 @@ def test_bad_and_weightless_batches_leave_no_trace(n_seen):
 def test_bad_half_life(half_life):
     with pytest.raises(ValueError, match="half_life"):
         GaussianMixture(half_life=half_life).partial_fit(X[:50])
+
+
+@pytest.mark.parametrize("trouble", ["early outlier", "late cluster", "flat column", "missing column"])
+def test_a_forgetful_stream_heals(trouble):
+    rows, labels = clusters(60_000, 3, 3, 30)
+    rows[:, 2] *= 1e-7
+    if trouble == "early outlier":
+        rows[50, :2] = 1e4
+    elif trouble == "late cluster":
+        rows = rows[(labels != 2) | (np.arange(len(rows)) > 20_000)]
+    else:
+        rows[:8000, 2] = 0.0 if trouble == "flat column" else np.nan
+    model, latest = learn(GaussianMixture(3, half_life=2000, random_state=0), rows, 1000), rows[-6000:]
+    assert model.score(latest) > GaussianMixture(3, random_state=0).fit(latest).score(latest) - 0.05

@@ -94,7 +94,7 @@ def test_version_1_files_still_load(path, name):
     density = sum(weight * multivariate_normal(mean, covariance).pdf(X[:50]) for weight, mean, covariance in parts)
     assert_allclose(model.score_samples(X[:50]), np.log(density), rtol=1e-10)
     model.save(path)
-    assert json.loads(path.read_text())["fitted"] == saved
+    assert json.loads(path.read_text())["fitted"] == saved | {"least_variances": [0.0] * len(NAMES)}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -179,7 +179,7 @@ def twister(position):
 @pytest.mark.parametrize(
     ("name", "place", "value", "message"),
     [
-        ("gaussian", ["version"], 2, "version 2.*Upgrade"),
+        ("gaussian", ["version"], 3, "version 3.*Upgrade"),
         ("gaussian", ["format"], "other", "not a fastem model"),
         ("gaussian", ["estimator"], "BayesianGaussianMixture", "names the estimator"),
         ("gaussian", ["fitted"], {}, "lacks the field"),
@@ -232,7 +232,7 @@ def test_damaged_file(path):
 def test_newer_pickle(monkeypatch):
     model = fitted(X[:300])
     with monkeypatch.context() as patch:
-        patch.setattr(fastem.estimators.storage, "VERSION", 2)
+        patch.setattr(fastem.estimators.storage, "VERSION", 3)
         content = pickle.dumps(model)
     with pytest.raises(ValueError, match="Upgrade"):
         pickle.loads(content)

@@ -28,7 +28,7 @@ def test_finds_the_model_that_made_the_data(kind, n_rows):
     assert (result.best_.covariance_type, result.best_.n_components, result.best_.converged_) == (kind, 3, True)
     table = pd.DataFrame(result.table_)
     assert len(table) == 20
-    assert table.query("not collapsed").bic.min() == pytest.approx(result.best_.bic(X))
+    assert table.adjusted.min() == pytest.approx(result.best_.bic(X), rel=1e-12)
 
 
 def test_icl_scores_each_row_by_its_own_component():

@@ -15,7 +15,6 @@ from ..fitting.ordering import matching_order
 from ..fitting.problem import Problem, weight_scale
 from ..fitting.sampling import draw
 from ..fitting.steps import GuidedSteps, Steps, TextbookSteps
-from ..fitting.tailoring import maximize_alone
 from ..kernels.plan import Task
 from ..kernels.rows import Rows
 from ..kernels.shape import Shape
@@ -24,7 +23,6 @@ from ..model.covariance import COVARIANCE_TYPES, shape_for, type_name
 from ..model.criteria import criterion
 from ..model.moments import Moments
 from ..model.parameters import Parameters, Regulariser
-from ..model.row_count import RowCount, count_rows
 from ..sources.opening import open_source
 from ..sources.source import InMemory, NoRows, Source
 from . import checks
@@ -174,12 +172,7 @@ class GaussianMixture(Mixture):
         """The E-step: the rows' moments under the current parameters. Add those of all parts, then `update`."""
         model = self._fitted.parameters
         try:
-            source = self._open(X, sample_weight)
-            moments = EStep(source, self._policy).moments(model)
-            is_plain = not source.is_weighted
-            moments.row_count = (
-                RowCount.unweighted(round(moments.total_weight)) if is_plain else source.reduce(count_rows)
-            )
+            moments = EStep(self._open(X, sample_weight), self._policy).moments(model)
         except NoRows:  # empty partitions are routine
             moments = Moments.of(model, 0.0)
         moments.digest = _digest(model)
@@ -194,11 +187,8 @@ class GaussianMixture(Mixture):
             raise ValueError("These moments were taken under other parameters than the model has now.")
         if not moments.total_weight:
             raise ValueError("These moments hold no rows with weight.")
-        regulariser, count = self._regulariser(state), moments.row_count or RowCount.unweighted(0)
-        with np.errstate(all="ignore"):
-            is_auto = checks.is_auto(self.reg_covar)
-            model = maximize_alone(moments, regulariser, count) if is_auto else regulariser.maximize(moments)
-        self._step_to(model, regulariser, moments.total_weight * count.scale, (*state.bounds, moments.score))
+        regulariser = self._regulariser(state)
+        self._step_to(regulariser.maximize(moments), regulariser, moments.total_weight, (*state.bounds, moments.score))
         return self
 
     def _regulariser(self, state: Fitted) -> Regulariser:

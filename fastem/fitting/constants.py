@@ -1,20 +1,57 @@
-"""The tuned numbers of a default fit."""
+"""The tuned numbers of a default fit. `python -m benchmarks.compare constants` halves and doubles each."""
 
-ROWS_TOO_FEW, ROWS_ENOUGH = 2, 5
+# The score, and the model that a fit returns
+
+# Rows for each column of a covariance matrix (a diagonal one counts as one column), plus one. Under the first, maximum
+# likelihood is of no use. From the second on, its error costs a fresh row under a quarter more than theory's least.
+ROWS_TOO_FEW = 2
+ROWS_ENOUGH = 5
+# The nats that a needless component gains for each parameter: a half by chance, and more because EM picks its rows.
+# Less lets the halves of a cluster beat an outlier's component. More merges clusters to save their parameters.
 CHANCE_GAIN = 0.75
+# A point mass is scored this many times narrower than its column's densest stretch. More lets a pile of clipped
+# zeros beat a real cluster.
 FLAT_GAIN = 3.0
-BORROWED_WIDTH = 3.0
+# A component of n rows with no width of its own borrows this over n of the other components' spread. That is wide
+# enough for a few stray rows to score under the lowest percent of ordinary ones.
+BORROWED_WIDTH = 3.5
+# No borrowed width is under this share of its lender's. SciPy refuses covariances that are much thinner.
 THINNEST = 1e-3
+# A rounded column may be narrower than its rounding once this many rows differ from its usual value.
 ROWS_OFF_THE_MODE = 30
-HEAVIEST_ROW = 0.05
+
+# The samples
+
+# Rows that tell a good start from a bad one, for a few components.
 SMALL_SAMPLE = 2048
+# Rows that a first fit cannot explain, added to the sample: enough for a dozen small clusters.
 STRATUM_ROWS = 512
-MOST_STARTS, FEWEST_STARTS = 24, 6
+# In the search, no row weighs more than this share of an average component, so none can pass for one.
+HEAVIEST_ROW = 0.05
+
+# The race
+
+# Two rounds of the kinds of start, and the fewest that still vary the metric.
+MOST_STARTS = 24
+FEWEST_STARTS = 6
+# EM goes on where k-means leaves off, so a few steps are enough to leave the seeds.
 LLOYD_STEPS = 3
+# From this many columns, covariance matrices are costly and overfit, so cheaper models make their starts.
 WIDE = 10
-SHORT_RUN, LONG_RUN = 7, 20
-BUDGET_PASSES, BUDGET_NANOSECONDS = 8, 2e8
+# Passes before the first cull, which drops hopeless runs, and before the second, which needs them nearly settled.
+SHORT_RUN = 7
+LONG_RUN = 20
+# A search may take as long as this many passes over all rows, or this long on any data.
+BUDGET_PASSES = 8
+BUDGET_NANOSECONDS = 2e8
+
+# The moves
+
+# Moves tried at once. Their promises are rough, so the best is often not the first.
 MOST_MOVES = 6
+# Two components are twins, and the fit may be on a saddle, if merging them widens them by less than this, in nats.
 TWINS = 0.03
+# Random centres for a narrow peak. One that holds 3% of a component's rows is then missed one time in fifty.
 BALL_CENTRES = 128
+# Steps towards a component's longest or least Gaussian direction. EM corrects what is left.
 PURSUIT_STEPS = 8

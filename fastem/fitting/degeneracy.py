@@ -30,10 +30,10 @@ def diagnose(problem: Problem, is_flat: np.ndarray, is_stray: np.ndarray) -> tup
     def columns(is_named: np.ndarray) -> str:
         return _listed([column_label(problem.source.names, j) for j in np.flatnonzero(is_named).tolist()])
 
-    if (constant := survey.is_constant & is_flat.any(axis=0)).any() and not problem.shape.is_pooled:
+    if (constant := survey.is_constant & is_flat.any(axis=0)).any():
         return degenerate, f"{columns(constant)} {'is' if constant.sum() == 1 else 'are'} constant. Drop such columns."
     if (n_distinct := problem.sample.n_distinct(k)) < k:
-        return np.ones(k, bool), f"X has only {n_distinct} distinct rows. Use fewer components."
+        return np.ones(k, bool), f"X has too few distinct rows ({n_distinct}). Use fewer components."
     if is_stray.any():
         return degenerate, f"{_components(is_stray)} almost no rows. Remove outliers, or use fewer components."
     if is_flat.any():

@@ -182,7 +182,8 @@ class Assessment:
         each = constants.CHANCE_GAIN * n_free_parameters(self.shape) / self.shape.covariance_shape[0]
         usual = 1 / self.rows.sum(axis=1, keepdims=True)
         row_shares = self.shares / np.maximum(self.rows, 1.0) if self._is_sampled else usual
-        return each * ((1 - self.shortage) * row_shares - usual).sum(axis=1)
+        is_empty = np.maximum(1 - self.rows, 0.0)  # leaving a component out saves nothing
+        return each * ((1 - self.shortage) * row_shares - (1 - is_empty) * usual).sum(axis=1)
 
     @property
     def _lone_rows(self) -> np.ndarray | float:

@@ -26,7 +26,7 @@ def shortage(shape: Shape, degrees_of_freedom: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Shrinkage:
-    """Pulls correlations towards zero, in proportion to the shortage of rows. Variances stay, so units do not matter."""
+    """Pulls correlations towards zero, as far as rows are short. Variances stay, so units do not matter."""
 
     rows_per_share: np.ndarray | float  # a component's rows over its weight
     strengths: np.ndarray | None = None  # for each covariance; by default, that of D more rows without correlation

@@ -10,11 +10,10 @@ import numpy as np
 from ..kernels.plan import Task
 from ..model.moments import Moments
 from ..model.parameters import Parameters, Regulariser
-from ..model.row_count import RowCount
 from . import constants
 from .climbing import new_runs
 from .score import Assessment
-from .shrinkage import Shrinkage, rows_of_covariances
+from .shrinkage import Shrinkage
 from .steps import Steps
 from .trials import Trials
 
@@ -32,7 +31,7 @@ class Tailoring:
     lasting: Regulariser  # the part that holds for any component, which later updates go on with
 
 
-def borrowed_variances(moments: Moments, rows: np.ndarray, is_flat: np.ndarray, most: np.ndarray | float) -> np.ndarray:
+def borrowed_variances(moments: Moments, rows: np.ndarray, is_flat: np.ndarray, most: np.ndarray) -> np.ndarray:
     """The least variances of one model's covariances, where their own `rows` show none.
 
     They borrow from the spread of the other components, up to `most`, in inverse proportion to the rows. So a stray
@@ -44,7 +43,7 @@ def borrowed_variances(moments: Moments, rows: np.ndarray, is_flat: np.ndarray, 
     total = votes.sum(axis=0)
     centre = (votes * means).sum(axis=0) / total
     lent = (votes * (moments.variances[0] + np.where(votes > 0, means - centre, 0.0) ** 2)).sum(axis=0) / total
-    lent = np.where(lent > 0, np.minimum(lent, most), np.nan_to_num(most, posinf=0.0))
+    lent = np.where(lent > 0, np.minimum(lent, most), most)
     # Components that are flat at one value share one width, or that column would favour the largest of them.
     backing = np.repeat(rows, shape.n_features, axis=1)
     for j in np.flatnonzero(is_flat.sum(axis=0) > 1):
@@ -108,7 +107,7 @@ def _rounding_limits(trials: Trials, assessment: Assessment, is_flat: np.ndarray
 
 
 def tailor(trials: Trials, assessment: Assessment, is_wanted: bool = True) -> Tailoring:
-    """For one model that has been through `trials` on all rows. Unless tailoring `is_wanted`, its steps stay as they are."""
+    """For one model that has been through `trials` on all rows. Unless it `is_wanted`, nothing changes."""
     problem, steps, shape = trials.problem, trials.steps, trials.problem.shape
     general = problem.regulariser
     is_flat, is_thin = _flat_columns(trials, assessment), assessment.is_thin[0]
@@ -131,13 +130,3 @@ def tailor(trials: Trials, assessment: Assessment, is_wanted: bool = True) -> Ta
     least = np.where(steps.regulariser.least > general.least, np.maximum(least, steps.regulariser.least), least)
     tailored = steps.regularised(replace(lasting, least=least), shrinkage)
     return Tailoring(tailored, tailored.maximize(assessment.moments), is_flat | is_thin, is_stray, lasting)
-
-
-def maximize_alone(moments: Moments, regulariser: Regulariser, count: RowCount) -> Parameters:
-    """The default M-step of one model, where there are no rows to look at."""
-    shape, n_rows = moments.shape, max(count.n_rows, count.total_weight)
-    rows = rows_of_covariances(shape, moments.weights[0] * n_rows)[0]
-    variances = moments.variances[0].mean(axis=1, keepdims=True) if shape.is_pooled else moments.variances[0]
-    is_flat = variances <= 2 * regulariser.floors
-    least = np.maximum(regulariser.least, borrowed_variances(moments, rows, is_flat, np.inf))
-    return replace(regulariser, least=least).maximize(Shrinkage(n_rows).apply(moments))

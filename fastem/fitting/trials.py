@@ -93,11 +93,18 @@ class Trials:
         moments = Moments(models.shape, np.concatenate([run.moments.table for run in runs if run.moments]))
         return Assessment(self.problem, models, moments, self.component_rows(models, moments), not self._is_all)
 
+    @lazy
+    def _fits_exactly(self) -> bool:
+        """With a component for each distinct row, point masses are the fit that was asked for."""
+        k = self.problem.shape.n_components
+        return self.problem.sample.n_distinct(k + 1) <= k
+
     def scores(self, runs: list[Run]) -> np.ndarray:
         """How well each run would predict unseen rows, as a mean log-likelihood."""
         size = max(_BATCH_VALUES // self.problem.shape.n_values, 1)
         while batch := [run for run in runs if run.score is None][:size]:
             assessment = self.assess(batch)
-            for run, score in zip(batch, (likelihoods(batch, assessment) - assessment.overfit).tolist(), strict=True):
+            scores = likelihoods(batch, assessment) - (0.0 if self._fits_exactly else assessment.overfit)
+            for run, score in zip(batch, scores.tolist(), strict=True):
                 run.score = score if np.isfinite(score) else -np.inf
         return np.array([run.score for run in runs])

@@ -35,7 +35,7 @@ class Batch:
 
 
 def value_table(
-    shape: Shape, weights: np.ndarray, means: np.ndarray, covariances: np.ndarray, spare: int
+    shape: Shape, weights: np.ndarray | float, means: np.ndarray, covariances: np.ndarray, spare: int
 ) -> np.ndarray:
     """Rows of these values, broadcast along the batch of `means`, with `spare` zeros after each."""
     batch = Batch(shape, np.zeros((len(means), shape.n_values + spare)))

@@ -5,7 +5,6 @@ import numpy as np
 from ..kernels.shape import SCORE, WEIGHT, Shape
 from .batch import Batch, value_table
 from .covariance import outer
-from .row_count import RowCount
 
 
 class Moments(Batch):
@@ -17,7 +16,6 @@ class Moments(Batch):
 
     used_float32 = False
     saw_gaps = False
-    row_count: RowCount | None = None  # of moments from `GaussianMixture.moments`
 
     def __init__(self, shape: Shape, table: np.ndarray, digest: str = "") -> None:
         self.shape, self.table, self.digest = shape, table, digest
@@ -89,6 +87,4 @@ class Moments(Batch):
         table[:, WEIGHT] = total
         merged = Moments(self.shape, table, self.digest)
         merged.used_float32, merged.saw_gaps = self.used_float32 or other.used_float32, self.saw_gaps or other.saw_gaps
-        if self.row_count and other.row_count:
-            merged.row_count = self.row_count + other.row_count
         return merged

@@ -34,9 +34,10 @@ def test_each_snapshot_is_as_likely_as_the_last(kind, dtype):
 @unpooled_types
 @both_sizes
 @seeds(2)
+@pytest.mark.filterwarnings("ignore::fastem.DegenerateWarning")  # the rows are one cluster, so two may be left empty
 def test_the_bound_does_not_fall_when_a_variance_meets_its_floor(kind, n_rows, seed):
     X = np.random.default_rng(seed).integers(0, 2, (n_rows, 4))
-    model = fit_degenerate("no wider than", X, 3, kind, seed)
+    model = fit(X, 3, kind, seed)
     assert (np.diff(model.lower_bounds_) >= 0).all()
     assert model.lower_bound_ == pytest.approx(model.score(X), abs=1e-4)
 
@@ -46,7 +47,7 @@ def test_the_bound_does_not_fall_when_a_variance_meets_its_floor(kind, n_rows, s
 def test_rounding_under_a_singular_covariance_does_not_lower_the_bound(kind, seed):
     X = triangle(LARGE, seed)[0]
     X = np.c_[X, X @ [0.3, 1.7] + 100]
-    model = fit_degenerate("no wider than", X, 3, kind, seed)
+    model = fit_degenerate("no spread in column 2", X, 3, kind, seed)
     assert (np.diff(model.lower_bounds_) >= 0).all()
     assert model.lower_bound_ == pytest.approx(model.score(X), abs=1e-3)
 
@@ -56,7 +57,7 @@ def test_the_bound_does_not_fall_under_a_singular_covariance_with_missing_values
         X = triangle(SMALL, seed)[0]
         X = np.c_[X, X @ [0.3, 1.7]]
         X[np.random.default_rng(seed).random(X.shape) < 0.1] = np.nan
-        assert (np.diff(fit_degenerate("no wider than", X, 3, "full", seed).lower_bounds_) >= 0).all()
+        assert (np.diff(fit_degenerate("no spread in column 2", X, 3, "full", seed).lower_bounds_) >= 0).all()
 
 
 def test_far_fewer_passes_reach_the_same_likelihood():

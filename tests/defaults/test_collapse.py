@@ -25,7 +25,7 @@ from .common import (
 @both_sizes
 def test_only_the_point_mass_is_marked(kind, n_rows):
     X, truth = blobs((n_rows * 2 // 3, [0, 0], 1), (n_rows // 3, [3, 3], 0))
-    model = fit_degenerate("too few distinct rows", X, 2, kind)
+    model = fit_degenerate("component 1 has no spread", X, 2, kind)
     np.testing.assert_array_equal(model.predict(X), truth)
     assert model.degenerate_.tolist() == [False, True]
     np.testing.assert_allclose(model.means_[1], 3, atol=1e-6)

@@ -71,3 +71,18 @@ def test_no_passes_leave_the_moments_of_the_given_labels(kind):
     model = fit(X, 3, kind, max_iter=0, init_responsibilities=truth)
     assert (model.n_iter_, model.converged_, model.lower_bounds_) == (0, False, [])
     np.testing.assert_allclose(model.means_, [X[truth == c].mean(axis=0) for c in range(3)])
+
+
+@every_type
+@pytest.mark.filterwarnings("ignore::fastem.DegenerateWarning")
+def test_an_absent_class_changes_no_other_label(kind):
+    levels, truth = np.array([[0.0], [10], [20], [30]]), np.repeat([0, 2, 3], [700, 300, 150])
+    X = levels[truth] + np.random.default_rng(0).normal(size=(len(truth), 1))
+    np.testing.assert_array_equal(fit(X, 4, kind, means_init=levels).predict(X), truth)
+
+
+@pytest.mark.filterwarnings("ignore::fastem.ConvergenceWarning")
+def test_single_warm_steps_converge():
+    X = clusters(SMALL, 2, 2, separation=4)[0]
+    model = fit(X, 2, warm_start=True, max_iter=1, tol=1e-4)
+    assert any(model.fit(X).converged_ for _ in range(200))

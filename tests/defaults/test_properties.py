@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -45,6 +46,6 @@ def test_any_rows_give_a_usable_model(data, kind, k, d, seed):
     )
     assert np.isfinite(model.score_samples(X)).all()
     assert np.isfinite(model.precisions_cholesky_).all()
-    assert (np.diff(model.lower_bounds_) >= 0).all()
+    assert model.lower_bound_ == pytest.approx(model.score(X.astype(float)), abs=1e-3)
     np.testing.assert_allclose(model.weights_.sum(), 1)
     np.testing.assert_allclose(model.predict_proba(X).sum(axis=1), 1, rtol=1e-5)

@@ -40,3 +40,18 @@ def test_one_heavy_row_is_no_point_mass(kind, seed):
     (X, truth), weights = triangle(SMALL, seed), np.random.default_rng(seed).uniform(0.5, 1.5, SMALL)
     weights[0] = 120.5
     assert_same_groups(truth, fit(X, 3, kind, seed, sample_weight=weights).predict(X))
+
+
+@pytest.mark.parametrize("total", [1, 1e-9])
+def test_small_weights_are_relative(total):
+    X, weights = triangle(SMALL)[0], np.random.default_rng(0).uniform(0.2, 1, SMALL)
+    model, effective_rows = fit(X, 3), weights.sum() ** 2 / (weights**2).sum()
+    expected = -2 * effective_rows * model.score(X, sample_weight=weights) + 17 * np.log(effective_rows)
+    assert model.bic(X, sample_weight=total * weights / weights.sum()) == pytest.approx(expected)
+
+
+@both_sizes
+def test_a_row_that_outweighs_all_others_is_no_cluster(n_rows):
+    X, weights = triangle(n_rows)[0], np.random.default_rng(0).uniform(0.5, 1.5, n_rows)
+    weights[0] = 5.5 * n_rows
+    assert (fit(X, 3, sample_weight=weights).predict(X) == fit(X, 3).predict(X)).mean() > 0.999

@@ -61,7 +61,7 @@ class Starts:
 
     def seeds(self, kinds: list[tuple[str, str]]) -> Parameters:
         """Models whose most probable component is the nearest seed. Like kinds come together."""
-        views, rows, metrics = {metric: self._view(metric) for metric in {metric for _, metric in kinds}}, [], []
+        views, rows, metrics = {name: self._view(name) for name in {metric for _, metric in kinds}}, [], []
         for (way, metric), count in Counter(kinds).items():
             columns, covariance = views[metric]
             rows.append(
