@@ -61,3 +61,10 @@ def test_parallel_elongated_clusters(kind, angle, n_rows):
     X, truth = blobs(*[(n_rows // 3, [0, 12 * i], [100, 1]) for i in range(3)])
     X = X @ [[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]
     assert_finds(fit(X, 3, kind), X, truth)
+
+
+@seeds(4)
+def test_faint_peaks_on_a_background(seed):
+    X = blobs((50_000, [0], 1), (1000, [0.4], 0.02), (1000, [-0.9], 0.02), seed=seed)[0]
+    model = fit(X, 3, seed=seed)
+    np.testing.assert_allclose(model.means_.ravel(), [-0.9, 0, 0.4], atol=0.02)

@@ -92,6 +92,14 @@ def _best_cut(along: np.ndarray, shares: np.ndarray, n_searched: int) -> tuple[f
     return float(gains[best]), is_above if below[0, best] > 0.5 else ~is_above
 
 
+def _crowded(values: np.ndarray) -> np.ndarray:
+    """The few values whose neighbours are closest, for standard Gaussian ones. Random centres can miss a small peak."""
+    order, reach = np.argsort(values), len(values) // 200 + 1
+    below, middle, above = order[: -2 * reach], order[reach:-reach], order[2 * reach :]
+    spans = np.log(values[above] - values[below] + 1e-30) - 0.5 * values[middle] ** 2
+    return middle[np.argsort(spans, kind="stable")[: 8 * reach : reach]]
+
+
 def _best_ball(white: np.ndarray, shares: np.ndarray, generator: np.random.Generator) -> tuple[float, np.ndarray]:
     """The ball whose rows most exceed what a standard Gaussian puts there, as in Kulldorff's scan statistic.
 
@@ -101,13 +109,14 @@ def _best_ball(white: np.ndarray, shares: np.ndarray, generator: np.random.Gener
     radii = np.einsum("jn,jn->n", white, white)
     # The farthest rows are always among the points and the centres. The others stand for those left out.
     order, n_far = generator.permutation(n), min(n // 4, _BALL_POINTS // 16)
+    n_near = _BALL_POINTS * max(4 // d, 1)  # in few columns a peak stands out least, so it takes more points to see
     is_far = np.zeros(n, bool)
     is_far[np.argpartition(radii, n - n_far)[n - n_far :]] = True
-    far, near = order[is_far[order]], order[~is_far[order]][:_BALL_POINTS]
+    far, near = order[is_far[order]], order[~is_far[order]][:n_near]
     points = np.concatenate([far, near])
     weights = np.concatenate([shares[far], shares[near] * (shares[~is_far].sum() / shares[near].sum())])
     n_centres = max(min(constants.BALL_CENTRES, n // 8, _BALL_VALUES // (d * len(points))), 2)
-    centres = np.concatenate([far[: n_centres // 8 + 1], near[:n_centres]])
+    centres = np.concatenate([far[: n_centres // 8 + 1], near[:n_centres], near[_crowded(white[0, near])]])
     squares = radii[centres, None] + radii[points] - 2 * np.einsum("jc,jn->cn", white[:, centres], white[:, points])
     # The float's exponent is the bin. Rounding hides any distance under a thousandth of the centre's radius.
     bins = np.clip((squares.view(np.int32) >> 23) - (127 - _N_RADII // 2), 0, _N_RADII - 1)
