@@ -16,7 +16,7 @@ JUNK = -1  # the label of rows that are fitted, but not judged
 class Planted:
     X: np.ndarray
     labels: np.ndarray
-    kind: str = "full"
+    kind: str | None = "full"  # `select` tries all four for None
     call: str = "fit"  # or "select", or "bayesian"
     n_spare: int = 0  # components beyond the planted ones
     weights: np.ndarray | None = None
@@ -24,7 +24,7 @@ class Planted:
     def fitted(self, seed):
         k = self.labels.max() + 1 + self.n_spare
         if self.call == "select":
-            return fastem.select(self.X, range(1, k + 3), self.kind, random_state=seed).best_
+            return fastem.select(self.X, range(1, k + 5), self.kind, random_state=seed).best_
         estimator = fastem.GaussianMixture if self.call == "fit" else fastem.BayesianGaussianMixture
         return estimator(k, covariance_type=self.kind, random_state=seed).fit(self.X, sample_weight=self.weights)
 
@@ -68,6 +68,40 @@ def few_rows_for_each_column(rng):
 
 def wide_with_outliers(rng):
     return _with_outliers(rng, _usual(rng, (24, 40), n_spare=1))
+
+
+def near_a_subspace(rng):
+    """Rows of unit length, as embeddings are."""
+    problem, d = _blobs(rng, rng.integers(50, 160, rng.integers(6, 12)), 16, 9), rng.choice([96, 160])
+    X = problem.X @ np.linalg.qr(rng.normal(size=(d, 16)))[0].T + 0.5 * rng.normal(size=(len(problem.X), d))
+    return replace(problem, X=X / np.linalg.norm(X, axis=1, keepdims=True))
+
+
+def many_in_many_columns(rng):
+    problem = _blobs(rng, rng.integers(150, 350, 16), 80, 5, kind="diag")
+    return replace(
+        problem, X=problem.X + rng.normal(size=problem.X.shape) * (rng.random((16, 80)) < 0.3)[problem.labels]
+    )
+
+
+def correlated_columns(rng):
+    """A few long directions that all clusters share."""
+    problem = _blobs(rng, [200] * 4, rng.choice([12, 30]), 11, kind=str(rng.choice(["full", "tied"])))
+    n, d = problem.X.shape
+    return replace(problem, X=problem.X + rng.normal(size=(n, 3)) @ rng.normal(size=(3, d)) * 6 / np.sqrt(d))
+
+
+def crossing(rng):
+    """Long clusters with one centre."""
+    k, d = rng.integers(2, 4), rng.choice([3, 6, 12])
+    labels = rng.integers(k, size=500 * k)
+    X = rng.normal(size=(len(labels), d)) * (1 + 40 * np.eye(d)[labels])
+    return Planted(X @ np.linalg.qr(rng.normal(size=(d, d)))[0], labels)
+
+
+def one_hot_columns(rng):
+    problem = _usual(rng, (3, 6), kind=str(rng.choice(["full", "diag"])))
+    return replace(problem, X=np.c_[problem.X, np.eye(4)[rng.integers(4, size=len(problem.X))]])
 
 
 def rare_clusters(rng):
@@ -119,6 +153,10 @@ def select_with_a_point_mass(rng):
     return replace(problem, X=np.c_[problem.X, (problem.labels > 0) * rng.normal(40, 6, len(problem.X))])
 
 
+def select_on_few_rows(rng):
+    return _blobs(rng, [8] * rng.integers(2, 4), rng.choice([4, 10]), 25, kind=None, call="select")
+
+
 def bayesian_surplus(rng):
     return _usual(rng, (1, 3, 30), call="bayesian", n_spare=4)
 
@@ -129,6 +167,11 @@ FAMILIES = {
         mixed_units,
         few_rows_for_each_column,
         wide_with_outliers,
+        near_a_subspace,
+        many_in_many_columns,
+        correlated_columns,
+        crossing,
+        one_hot_columns,
         rare_clusters,
         many_unequal,
         narrow_peak,
@@ -138,6 +181,7 @@ FAMILIES = {
         skewed_weights,
         select_with_outliers,
         select_with_a_point_mass,
+        select_on_few_rows,
         bayesian_surplus,
     )
 }

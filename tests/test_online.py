@@ -156,3 +156,20 @@ def test_a_forgetful_stream_heals(trouble):
         rows[:8000, 2] = 0.0 if trouble == "flat column" else np.nan
     model, latest = learn(GaussianMixture(3, half_life=2000, random_state=0), rows, 1000), rows[-6000:]
     assert model.score(latest) > GaussianMixture(3, random_state=0).fit(latest).score(latest) - 0.05
+
+
+def test_dask_batches_heal_too():
+    model, centres = GaussianMixture(3, half_life=2000, random_state=0), [[0, 0], [8, 8], [16, 0]]
+    for seed, k in enumerate([2] * 4 + [3] * 6):
+        rows = np.random.default_rng(seed).permutation(blobs(*[(1500, at, 1) for at in centres[:k]], seed=seed)[0])
+        model.partial_fit(dask.array.from_array(rows, (2500, 2)))
+    assert_allclose(model.means_[model.means_[:, 0].argsort()], centres, atol=0.2)
+
+
+def test_small_weights_are_relative():
+    rows, weights = clusters(9000, 2, 2)[0], np.random.default_rng(0).uniform(0.5, 1.5, 3000)
+    models = [GaussianMixture(2, half_life=4000, random_state=0) for _ in range(2)]
+    for batch in np.split(rows, 3):
+        for model, scale in zip(models, (1e-3, 1e-9), strict=True):
+            model.partial_fit(batch, sample_weight=scale * weights)
+    assert_allclose(models[0].means_, models[1].means_, rtol=1e-5)

@@ -76,3 +76,9 @@ def test_more_components_than_rows_are_left_out():
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         select(drawn("full", 50), **arguments)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_components_of_a_row_or_two_are_not_free(seed):
+    X = blobs((7, [0] * 10, 1), (7, [8] * 10, 1), seed=seed)[0]
+    assert select(X, range(1, 8), random_state=seed).best_.n_components == 2

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..fitting.estep import EStep
-from ..fitting.fit import Given
+from ..fitting.given import Given
 from ..fitting.online import Progress, absorb, known_rows, warm_up_rows
 from ..fitting.ordering import matching_order
 from ..fitting.problem import Problem, weight_scale

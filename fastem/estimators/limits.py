@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 
-from ..fitting.constants import ROWS_ENOUGH
+from ..fitting.shrinkage import rows_enough
 from ..fitting.trials import is_wide
 from ..kernels.compiler import interruptible_routines
 from ..kernels.plan import Task, panel_size, plan_for, sums_size
@@ -86,7 +86,7 @@ def require_memory_to_fit(shape: Shape, n_rows: int | None, search_rows: int = 0
     if search_rows:
         n_waiting = 0 if k == 1 else 2 if shape.is_matrix else 5  # the fewest runs that wait while one climbs
         rows_each = (n_rows or math.inf) / shape.covariance_shape[0]
-        is_plain = is_wide(shape) and rows_each < ROWS_ENOUGH * (d + 1)  # such runs learn no curvature
+        is_plain = is_wide(shape) and rows_each < rows_enough(shape)  # such runs learn no curvature
         n_bytes += 8.0 * n_waiting * ((0 if is_plain else state_size(shape)) + 6 * shape.n_values)
         n_bytes += _SAMPLE_COPIES * 8.0 * d * min(search_rows, n_rows or 0)
         way_out += " A fit with n_init=1 needs less."

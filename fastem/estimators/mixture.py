@@ -10,7 +10,8 @@ import numpy as np
 
 from ..errors import ConvergenceWarning, DegenerateWarning, NotFittedError, catchable, warn
 from ..fitting.estep import EStep
-from ..fitting.fit import Fit, Given, Outcome, Recipe
+from ..fitting.fit import Fit, Outcome, Recipe
+from ..fitting.given import Given
 from ..fitting.problem import Problem, small_size
 from ..fitting.search.starts import INIT_PARAMS
 from ..fitting.steps import Steps

@@ -41,8 +41,13 @@ WIDE = 10
 # Passes before the first cull, which drops hopeless runs, and before the second, which needs them nearly settled.
 SHORT_RUN = 7
 LONG_RUN = 20
-# A search may take as long as this many passes over all rows, or this long on any data.
+# One run in this many survives a cull.
+CULL = 3
+# The passes that the budget sets aside for each run of a round, which pay for the later rounds too.
+PRICE_OF_A_RUN = 50
+# A search may take as long as this many passes over all rows, or over the sample, or this long on any data.
 BUDGET_PASSES = 8
+BUDGET_SAMPLES = 100
 BUDGET_NANOSECONDS = 2e8
 
 # The moves
@@ -53,5 +58,7 @@ MOST_MOVES = 6
 TWINS = 0.03
 # Random centres for a narrow peak. One that holds 3% of a component's rows is then missed one time in fifty.
 BALL_CENTRES = 128
+# The most rows that each centre is measured against.
+BALL_POINTS = 2048
 # Steps towards a component's longest or least Gaussian direction. EM corrects what is left.
 PURSUIT_STEPS = 8

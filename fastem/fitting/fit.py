@@ -6,46 +6,23 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..kernels.compiler import lazy
-from ..kernels.plan import Task
-from ..model.covariance import outer
 from ..model.moments import Moments
-from ..model.parameters import Parameters, Regulariser, assemble
+from ..model.parameters import Parameters, Regulariser
 from .climbing import Run, climb, new_runs
 from .degeneracy import diagnose
 from .estep import EStep
+from .given import Given
 from .ordering import canonical_order, inherited_order, keeping_labels
+from .problem import weight_scale
 from .search.moves import freeable
 from .search.race import Search, new_search
 from .search.samples import widths_beside_heavy_rows
-from .search.starts import Starts
 from .steps import Steps, TextbookSteps
-from .tailoring import Tailoring, tailor
+from .tailoring import Tailoring, tailor, untailored
 from .trials import Trials, likelihoods
 
 Watch = Callable[[Run], None] | None
 _BATCH_VALUES = 1 << 24  # bounds the memory of runs that climb together
-
-
-@dataclass
-class Given:
-    """What the user fixed about the start."""
-
-    model: Parameters | None = None  # a whole earlier fit
-    bound: float = -np.inf  # and its bound
-    weights: np.ndarray | None = None
-    means: np.ndarray | None = None
-    covariances: np.ndarray | None = None
-    assignment: np.ndarray | None = None  # N labels or N x K memberships
-
-    @property
-    def fixes_order(self) -> bool:
-        return any(
-            part is not None for part in (self.model, self.weights, self.means, self.covariances, self.assignment)
-        )
-
-    @property
-    def is_complete(self) -> bool:
-        return self.model is not None or all(part is not None for part in (self.weights, self.means, self.covariances))
 
 
 @dataclass
@@ -77,7 +54,6 @@ class Fit:
         self.steps, self.problem, self.recipe, self.given = steps, steps.problem, recipe, recipe.given
         # With every rule spelt out by the user, the iterates are scikit-learn's and nothing is repaired.
         self.is_literal = isinstance(steps, TextbookSteps) and self.problem.reg_covar is not None
-        self._given_steps = steps
         self.needs_sample = not (self.is_literal and self.problem.reg_covar and self.given.is_complete)
         self.estep = self.problem.all_rows if self.needs_sample else EStep(self.problem.source, self.problem.policy)
         if self.needs_sample:
@@ -88,7 +64,7 @@ class Fit:
 
     @lazy
     def search(self) -> Search:
-        return new_search(self._given_steps, self.recipe.init_params, self.recipe.max_iter, self.is_literal)
+        return new_search(self.steps, self.recipe.init_params, self.recipe.max_iter, self.is_literal)
 
     def run(
         self,
@@ -108,7 +84,9 @@ class Fit:
                 callback(self._outcome(run))
 
         watch, run = report if on_pass or callback else None, self._run or self.first_run()
-        if not (self._is_searched and run.moments is not None and self._is_sure_to_be_tailored):
+        # Starved covariances are sure to be tailored, and the run that follows is the one to finish.
+        is_provisional = self._is_searched and self.trials.is_starved and self.problem.reg_covar is None
+        if not is_provisional or run.moments is None:
             run = self._finished(run, watch, pause_after)
         self._run = run
         if self.needs_sample:
@@ -119,10 +97,6 @@ class Fit:
             if run.moments.saw_gaps:
                 self.problem.sample  # noqa: B018 (refuses a column with nothing observed)
         return self._outcome(run)
-
-    @property
-    def _is_sure_to_be_tailored(self) -> bool:
-        return self.trials.is_starved and self.problem.reg_covar is None
 
     def _climb(self, runs: list[Run], watch: Watch = None, limit: int | None = None) -> None:
         most_passes = min(self.recipe.max_iter, limit or self.recipe.max_iter)
@@ -136,9 +110,8 @@ class Fit:
 
     def first_run(self) -> Run:
         """The run to finish on all rows."""
-        given = self.given
-        if given.is_complete or given.assignment is not None or given.means is not None:
-            return new_runs(self._given_start(), self.steps, given.bound / self.steps.bound_unit)[0]
+        if (start := self.given.start(self.steps)) is not None:
+            return new_runs(start, self.steps, self.given.bound / self.steps.bound_unit)[0]
         if not self._is_searched:
             return self._best_of(self.recipe.n_init or 1)
         run, sample = self.search.best(), self.search.large_sample
@@ -156,7 +129,7 @@ class Fit:
         step = max(_BATCH_VALUES // (self.steps.state_size + 8 * self.problem.shape.n_values), 1)
         for first in range(0, count, step):
             starts = self.steps.start(self.search.starts(min(step, count - first), first))
-            runs = [new_runs(self._overridden(starts[m]), self.steps)[0] for m in range(len(starts))]
+            runs = [new_runs(self.given.overriding(starts[m]), self.steps)[0] for m in range(len(starts))]
             if count > 1 and self.recipe.max_iter:
                 self._climb(runs)
                 runs += winners
@@ -164,42 +137,6 @@ class Fit:
                 runs = [runs[int(np.nan_to_num(scores, nan=-np.inf).argmax())]]
             winners = runs
         return winners[0]
-
-    def _given_start(self) -> Parameters:
-        given, problem = self.given, self.problem
-        if given.model is not None:
-            return given.model
-        if given.means is not None and given.weights is not None and given.covariances is not None:
-            return assemble(problem.shape, given.weights, given.means[None], given.covariances)
-        if given.assignment is not None:
-            if len(given.assignment) != problem.source.n_rows:
-                raise ValueError(
-                    f"init_responsibilities has {len(given.assignment)} rows, but X has {problem.source.n_rows}."
-                )
-            task = Task.MOMENTS_OF_LABELS if given.assignment.ndim == 1 else Task.MOMENTS_OF_MEMBERSHIPS
-            moments = EStep(problem.source, problem.policy).moments(
-                problem.broad_models(1), task, given.assignment[None]
-            )
-            return self._overridden(self.steps.maximize(moments))
-        assert given.means is not None
-        moments = Starts(Trials(self.steps, problem.sample)).nearest(given.means)
-        moments.weights[:] = np.maximum(moments.weights, 1e-3 / problem.shape.n_components)
-        # Spread about the given means, or a tight cluster beside its mean would lose its rows.
-        missed = outer(problem.shape, moments.means - given.means)
-        moments.covariances[:] += missed.mean(axis=1, keepdims=True) if problem.shape.is_shared else missed
-        moments.weights[:] /= moments.weights.sum()
-        return self._overridden(self.steps.maximize(moments))
-
-    def _overridden(self, start: Parameters) -> Parameters:
-        given = self.given
-        if given.weights is None and given.means is None and given.covariances is None:
-            return start
-        return assemble(
-            start.shape,
-            start.weights if given.weights is None else given.weights,
-            start.means if given.means is None else given.means[None],
-            start.covariances if given.covariances is None else given.covariances,
-        )
 
     def _repaired(self, run: Run, watch: Watch) -> Run:
         """A start that the user gave or counted is changed only where it leaves a component idle."""
@@ -219,7 +156,7 @@ class Fit:
         if run.moments is None or not self.recipe.max_iter or not np.isfinite(run.best.table).all():
             return self._outcome(run)
         if self.is_literal:
-            return self._outcome(run, tailor(self.trials, self.trials.assess([run]), is_wanted=False))
+            return self._outcome(run, untailored(self.trials, self.trials.assess([run])))
         if run.converged and not self._is_searched:
             run = self._repaired(run, watch)
         assessment = self.trials.assess([run])
@@ -236,6 +173,14 @@ class Fit:
             unused_parameters=assessment.unused_parameters[0],
         )
 
+    @lazy
+    def _weight_scale(self) -> float:
+        return self.problem.count.scale if self.needs_sample else weight_scale(self.problem.source)
+
+    def _size(self, run: Run) -> float:
+        """The number of rows, as the criteria count them."""
+        return 0.0 if run.moments is None else run.moments.total_weight * self._weight_scale
+
     def _order(self, model: Parameters) -> np.ndarray:
         if not self.given.fixes_order:
             return canonical_order(model, self.problem.survey)
@@ -249,8 +194,9 @@ class Fit:
         if tailoring is None:
             degenerate = (regulariser.is_binding(model).any(axis=2) | (model.weights == 0))[0, order]
         else:
-            is_flat = np.broadcast_to(tailoring.is_flat, model.means[0].shape)
+            is_flat = np.broadcast_to(tailoring.is_flat | tailoring.is_thin, model.means[0].shape)
             degenerate, cause = diagnose(problem, is_flat[order], tailoring.is_stray[order])
-        size = problem.size(run.moments) if run.moments is not None else 0.0
         bounds, cause = list(run.bounds), "" if problem.reg_covar else cause
-        return Outcome(model.reordered(order), regulariser, bounds, run.converged, run.moments, size, degenerate, cause)
+        return Outcome(
+            model.reordered(order), regulariser, bounds, run.converged, run.moments, self._size(run), degenerate, cause
+        )

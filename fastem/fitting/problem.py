@@ -13,7 +13,6 @@ from ..kernels.rows import Rows
 from ..kernels.shape import Shape
 from ..model.batch import value_table
 from ..model.covariance import from_diagonal, n_free_parameters
-from ..model.moments import Moments
 from ..model.parameters import Parameters, Regulariser
 from ..model.row_count import RowCount, count_rows
 from ..sources.source import InMemory, Source, column_label
@@ -36,6 +35,11 @@ def small_size(shape: Shape) -> int:
     """Rows enough to tell a good start from a bad one."""
     each = 3 * shape.n_features if shape.is_matrix and not shape.is_shared else 0
     return max(constants.SMALL_SAMPLE, shape.n_components * max(40, each), 4 * shape.n_features * shape.is_matrix)
+
+
+def negligible_gain(shape: Shape, n_rows: float) -> float:
+    """A hundredth of the sampling error of the mean log-likelihood."""
+    return 0.005 * n_free_parameters(shape) / n_rows
 
 
 def weight_scale(source: Source) -> float:
@@ -130,14 +134,6 @@ class Problem:
     def count(self) -> RowCount:
         return self._drawn[1]
 
-    def size(self, moments: Moments) -> float:
-        """The number of rows behind these moments of the whole source, as the criteria count them."""
-        return moments.total_weight * (self.count.scale if "_drawn" in vars(self) else self._scale)
-
-    @lazy
-    def _scale(self) -> float:
-        return weight_scale(self.source)
-
     @property
     def n_effective(self) -> float:
         """Weights above one count as repeated rows; weights below one do not make rows fewer."""
@@ -190,10 +186,9 @@ class Problem:
         return models
 
     def tolerance(self, sample: Sample | None = None) -> float:
-        """A hundredth of the sampling error of the mean log-likelihood."""
-        n_free = n_free_parameters(self.shape)
-        if sample is None or sample.is_whole:
-            # Near a saddle the gains fall far before they rise again, so wait longer where waiting is cheap.
-            patience = np.clip(self.n_effective * self.row_nanoseconds / _CHEAP_PASS_NANOSECONDS, 0.03, 1.0)
-            return float(np.clip(0.005 * n_free / self.n_effective, 1e-8, 1e-4) * patience)
-        return 0.005 * n_free / len(sample)
+        """The gain in mean log-likelihood that a run may leave, on the sample or else on all rows."""
+        if sample is not None and not sample.is_whole:
+            return negligible_gain(self.shape, len(sample))
+        # Near a saddle the gains fall far before they rise again, so wait longer where waiting is cheap.
+        patience = np.clip(self.n_effective * self.row_nanoseconds / _CHEAP_PASS_NANOSECONDS, 0.03, 1.0)
+        return float(np.clip(negligible_gain(self.shape, self.n_effective), 1e-8, 1e-4) * patience)

@@ -69,8 +69,6 @@ class Assessment:
         if not survey.atom_shares.any():
             return np.zeros(1), np.zeros(1)
         widths = survey.peak[:, None] / constants.FLAT_GAIN
-        # Far from all other values, a point mass takes rows from no cluster, so it may earn more.
-        widths = widths / np.clip(survey.atom_gaps / (10 * survey.peak[:, None]), 1.0, 10.0)
         shares = np.broadcast_to(survey.atom_shares, (*self.variances.shape, survey.atoms.shape[1]))
         if not self.shape.is_shared:  # by Cantelli's inequality, no greater share of a component can lie on an atom
             variances = np.maximum(moments.variances, 0.0)[..., None] + survey.floor[:, None] ** 2
@@ -94,10 +92,7 @@ class Assessment:
             return variances
         peaks = self.pooled(problem.survey.peak**2)
         unexplained = np.maximum(flatness - on_atom, is_thin)
-        variances = np.maximum(variances, unexplained * peaks / constants.FLAT_GAIN**2)
-        # A single point is flat in every column, but that is one coincidence, and earns once.
-        is_point = flatness.min(axis=2, keepdims=True) * (1 - 1 / self.shape.n_features)
-        return variances * np.maximum(peaks / variances, 1.0) ** is_point
+        return np.maximum(variances, unexplained * peaks / constants.FLAT_GAIN**2)
 
     @lazy
     def _fair_pivots(self) -> np.ndarray:
@@ -131,10 +126,8 @@ class Assessment:
         inflation *= 1 + 2 / np.maximum(freedom * (d if shape.is_pooled else 1) - 2, 2.0)
         fresh, strengths = inflation * d, np.ones(len(rows))
         whiteners, scatters = self.models.whiteners[which], self.moments.covariances[which]
-        if shape.covariance_shape[2] == 1:
-            fitted = (whiteners**2 * scatters).sum(axis=(1, 2))
-        else:
-            fitted = (call_numpy(np.matmul, whiteners, scatters) * whiteners).sum(axis=(1, 2))
+        fitted = _mean_distances(whiteners, scatters)
+        if shape.covariance_shape[2] > 1:
             scales = np.sqrt(unbiased / fair)
             correlations = scatters * scales[:, None] * scales[..., None]
             n_borrowed = d - diagonal_of(correlations).sum(axis=1)
@@ -205,8 +198,15 @@ class Assessment:
         """
         shape, rows = self.shape, np.maximum(self.rows, 1.0)
         each = (n_free_parameters(shape) + 1 - shape.n_components * (shape.n_features + 1)) / rows.shape[1]
-        overcharge = 1 - np.log(rows) / np.log(rows.sum(axis=1, keepdims=True) + 1e-9)
-        return each * (self.shortage * overcharge).sum(axis=1)
+        fair = np.maximum(np.log(rows), 2 * constants.CHANCE_GAIN)  # the score has refunded this much already
+        overcharge = 1 - fair / np.log(rows.sum(axis=1, keepdims=True) + 1e-9)
+        return each * (self.shortage * np.maximum(overcharge, 0.0)).sum(axis=1)
+
+
+def _mean_distances(whiteners: np.ndarray, scatters: np.ndarray) -> np.ndarray:
+    """The mean squared Mahalanobis distance from their mean, of rows with these covariances."""
+    whitened = call_numpy(np.matmul, whiteners, scatters) if whiteners.shape[-1] > 1 else whiteners * scatters
+    return (whitened * whiteners).sum(axis=(-2, -1))
 
 
 def _best_shrinkage(
@@ -225,7 +225,6 @@ def _best_shrinkage(
 
 def classification_likelihood(models: Parameters, moments: Moments) -> np.ndarray:
     """The mean log-likelihood of hard-labelled rows, each under its own component, from their moments."""
-    whiteners, scatters, shares = models.whiteners, moments.covariances, moments.weights
-    whitened = call_numpy(np.matmul, whiteners, scatters) if models.shape.is_matrix else whiteners * scatters
-    densities = -0.5 * (np.log(2 * np.pi * models.pivots).sum(axis=2) + (whitened * whiteners).sum(axis=(2, 3)))
+    shares, distances = moments.weights, _mean_distances(models.whiteners, moments.covariances)
+    densities = -0.5 * (np.log(2 * np.pi * models.pivots).sum(axis=2) + distances)
     return (shares * (np.log(shares + 1e-300) + densities)).sum(axis=1)

@@ -18,6 +18,11 @@ def rows_of_covariances(shape: Shape, rows: np.ndarray) -> tuple[np.ndarray, np.
     return rows, spare
 
 
+def rows_enough(shape: Shape) -> int:
+    """For one covariance to be left to maximum likelihood."""
+    return constants.ROWS_ENOUGH * (shape.covariance_shape[2] + 1)
+
+
 def shortage(shape: Shape, degrees_of_freedom: np.ndarray) -> np.ndarray:
     """Zero for a covariance with rows enough, rising smoothly to one where maximum likelihood is of no use."""
     rows_per_column = (degrees_of_freedom + 1) / (shape.covariance_shape[2] + 1)
@@ -34,7 +39,7 @@ class Shrinkage:
     def apply(self, moments: Batch) -> Batch:
         shape, rows = moments.shape, moments.weights * self.rows_per_share
         d = shape.covariance_shape[2]
-        if d == 1 or rows.min() >= constants.ROWS_ENOUGH * (d + 1):
+        if d == 1 or rows.min() >= rows_enough(shape):
             return moments
         freedom = rows_of_covariances(shape, rows)[1]
         strengths = shortage(shape, freedom) * (d / (d + freedom) if self.strengths is None else self.strengths)

@@ -24,10 +24,11 @@ class Steps(ABC):
 
     state_size = N_PAIRS + 1
     shrinkage: Shrinkage | None = None
+    least_tolerance = 0.0
     bound_unit = 1.0  # what a run's bounds are multiplied by, for the user
 
     def __init__(self, problem: Problem, tol: float | None) -> None:
-        self.problem, self.tol, self.problem_sets_tol = problem, tol, tol is None
+        self.problem, self.tol = problem, tol
 
     @lazy
     def regulariser(self) -> Regulariser:
@@ -41,10 +42,9 @@ class Steps(ABC):
         return other
 
     def unaccelerated(self, tolerance: float) -> "Steps":
-        """Textbook steps, for covariances that are all shrunk. The `tolerance` serves if the user gave none."""
-        tol = max(tolerance, self.problem.tolerance()) if self.problem_sets_tol else self.tol
-        plain = TextbookSteps(self.problem, tol).regularised(self.regulariser, self.shrinkage)
-        plain.problem_sets_tol = self.problem_sets_tol
+        """Textbook steps, for covariances that are all shrunk. They stop by `tolerance`, if the user gave none."""
+        plain = TextbookSteps(self.problem, self.tol).regularised(self.regulariser, self.shrinkage)
+        plain.least_tolerance = tolerance
         return plain
 
     def maximize(self, moments: Moments) -> Parameters:
@@ -59,7 +59,7 @@ class Steps(ABC):
         return self.maximize(moments), moments
 
     def tolerance(self, sample: Sample | None) -> float:
-        return self.problem.tolerance(sample) if self.tol is None else self.tol
+        return max(self.problem.tolerance(sample), self.least_tolerance) if self.tol is None else self.tol
 
     @abstractmethod
     def advance(

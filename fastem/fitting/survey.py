@@ -12,7 +12,7 @@ from .sampling import Sample
 _FLOOR = 3e-5
 _WINDOW = 8  # distinct values that it takes to show a cluster
 _N_ATOMS = 4
-_NO_ATOMS = dict.fromkeys(("atoms", "atom_shares", "atom_gaps"), np.zeros(_N_ATOMS))
+_NO_ATOMS = dict.fromkeys(("atoms", "atom_shares"), np.zeros(_N_ATOMS))
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,6 @@ class Survey:
     step: np.ndarray  # the least distance between values that repeat, or zero
     atoms: np.ndarray  # a few values for each column: those that are most common, beside their neighbours
     atom_shares: np.ndarray  # of the weight, beyond what the neighbours explain
-    atom_gaps: np.ndarray  # to the nearest other value
     is_rounded: np.ndarray  # to whole numbers, or to other even steps
     is_constant: np.ndarray
 
@@ -87,8 +86,8 @@ def _measure(column: np.ndarray, weights: np.ndarray, has_repeats: bool) -> dict
 
 def _atoms(distinct: np.ndarray, masses: np.ndarray) -> dict[str, np.ndarray]:
     """Point masses: values that are more common than the top of any smooth peak would be, once rounded."""
-    padded, gaps = np.concatenate([[0.0], masses, [0.0]]), np.concatenate([[np.inf], np.diff(distinct), [np.inf]])
+    padded = np.concatenate([[0.0], masses, [0.0]])
     excess = np.maximum(masses - 3 * (padded[:-2] + padded[2:]), 0.0)
     top = np.argsort(-excess, kind="stable")[np.arange(_N_ATOMS) % len(excess)]
     shares = excess[top] * (np.arange(_N_ATOMS) < len(excess))
-    return {"atoms": distinct[top], "atom_shares": shares, "atom_gaps": np.minimum(gaps[top], gaps[top + 1])}
+    return {"atoms": distinct[top], "atom_shares": shares}

@@ -26,7 +26,8 @@ class Tailoring:
 
     steps: Steps
     model: Parameters  # their M-step from the assessed moments
-    is_flat: np.ndarray  # for each covariance and column; also where other columns determine it
+    is_flat: np.ndarray  # for each covariance and column
+    is_thin: np.ndarray  # likewise: other columns determine it
     is_stray: np.ndarray  # for each component: it has next to no rows
     lasting: Regulariser  # the part that holds for any component, which later updates go on with
 
@@ -65,13 +66,6 @@ def _flat_columns(trials: Trials, assessment: Assessment) -> np.ndarray:
     return is_unresolved & (assessment.pooled(hard.variances[0]) <= floors)
 
 
-def _pooled_variances(assessment: Assessment) -> np.ndarray:
-    """A few rows are close by luck in some of many columns, so no column falls far under the component's others."""
-    usual = assessment.typical_variances[0]
-    size = np.exp(np.log(assessment.models.variances[0] / usual).mean(axis=1, keepdims=True))
-    return usual * size * (assessment.shortage[0] / np.maximum(assessment.freedom[0], 1.0))[:, None]
-
-
 def _floors_for_scipy(assessment: Assessment, floors: np.ndarray) -> np.ndarray:
     """SciPy refuses a covariance whose thinnest direction is all but lost beside its widest."""
     if not (is_thin := assessment.is_thin[0].any(axis=1)).any():
@@ -106,16 +100,23 @@ def _rounding_limits(trials: Trials, assessment: Assessment, is_flat: np.ndarray
     return relaxed if loss < problem.shape.n_components else np.where(share > 0, held, relaxed)
 
 
-def tailor(trials: Trials, assessment: Assessment, is_wanted: bool = True) -> Tailoring:
-    """For one model that has been through `trials` on all rows. Unless it `is_wanted`, nothing changes."""
+def untailored(trials: Trials, assessment: Assessment) -> Tailoring:
+    """The model as it is."""
+    is_stray = assessment.component_rows[0] < (0.5 if trials.problem.shape.is_shared else _FEWEST_ROWS - 0.5)
+    is_flat = _flat_columns(trials, assessment)
+    return Tailoring(
+        trials.steps, assessment.models, is_flat, assessment.is_thin[0], is_stray, trials.problem.regulariser
+    )
+
+
+def tailor(trials: Trials, assessment: Assessment) -> Tailoring:
+    """For one model that has been through `trials` on all rows."""
     problem, steps, shape = trials.problem, trials.steps, trials.problem.shape
-    general = problem.regulariser
-    is_flat, is_thin = _flat_columns(trials, assessment), assessment.is_thin[0]
-    is_stray = assessment.component_rows[0] < (0.5 if shape.is_shared else _FEWEST_ROWS - 0.5)
-    is_short = bool(assessment.shortage.any())
+    plain, general = untailored(trials, assessment), problem.regulariser
+    is_flat, is_short = plain.is_flat, bool(assessment.shortage.any())
     is_held = (assessment.variances[0] < general.least).any()
-    if problem.reg_covar or not is_wanted or not (is_short or is_held or is_flat.any() or is_thin.any()):
-        return Tailoring(steps, assessment.models, is_flat | is_thin, is_stray, general)
+    if problem.reg_covar or not (is_short or is_held or is_flat.any() or plain.is_thin.any()):
+        return plain
 
     floors = _floors_for_scipy(assessment, general.floors)
     lasting = Regulariser(0.0, floors, _rounding_limits(trials, assessment, is_flat))
@@ -126,7 +127,6 @@ def tailor(trials: Trials, assessment: Assessment, is_wanted: bool = True) -> Ta
     if problem.reg_covar is None:
         rows_per_share = assessment.component_rows[0] / (assessment.moments.weights[0] + 1e-300)
         shrinkage = Shrinkage(rows_per_share, assessment.best_strengths[0] if is_short else None)
-        least = np.maximum(least, _pooled_variances(assessment))
     least = np.where(steps.regulariser.least > general.least, np.maximum(least, steps.regulariser.least), least)
     tailored = steps.regularised(replace(lasting, least=least), shrinkage)
-    return Tailoring(tailored, tailored.maximize(assessment.moments), is_flat | is_thin, is_stray, lasting)
+    return replace(plain, steps=tailored, model=tailored.maximize(assessment.moments), lasting=lasting)

@@ -8,13 +8,13 @@ from ..kernels.compiler import lazy
 from ..kernels.plan import Task
 from ..kernels.rows import Rows
 from ..kernels.shape import Shape
-from ..model.covariance import n_free_parameters
 from ..model.moments import Moments
 from ..model.parameters import Parameters
 from ..sources.source import InMemory
 from . import constants
 from .climbing import Run, climb, new_runs, stacked
 from .estep import EStep
+from .problem import negligible_gain
 from .sampling import Sample
 from .score import Assessment, classification_likelihood
 from .shrinkage import Shrinkage, rows_of_covariances, shortage
@@ -56,7 +56,7 @@ class Trials:
         # Starved rows shape their own covariance so much that EM would hardly move them.
         self.is_starved = lack == 1
         if lack and steps.shrinkage is not None:
-            steps = steps.unaccelerated(lack * 0.005 * n_free_parameters(shape) / self.n_rows)
+            steps = steps.unaccelerated(lack * negligible_gain(shape, self.n_rows))
         self.steps = steps
 
     def started(self, moments: Moments) -> list[Run]:
@@ -95,7 +95,10 @@ class Trials:
 
     @lazy
     def _fits_exactly(self) -> bool:
-        """With a component for each distinct row, point masses are the fit that was asked for."""
+        """With a component for each distinct row, point masses are the fit that was asked for.
+
+        That ranks the runs of one fit. Against other numbers of components, the winner still pays for them.
+        """
         k = self.problem.shape.n_components
         return self.problem.sample.n_distinct(k + 1) <= k
 

@@ -40,12 +40,8 @@ class VariationalSteps(Steps):
 
     def start(self, moments: Moments) -> Parameters:
         """The heaviest components go first, where the stick-breaking prior expects them."""
-        order = np.argsort(-moments.weights, axis=1, kind="stable")
-        models = np.arange(len(moments))[:, None]
-        moments.weights[:], moments.means[:] = moments.weights[models, order], moments.means[models, order]
-        if not moments.shape.is_shared:
-            moments.covariances[:] = moments.covariances[models, order]
-        return self.maximize(moments)
+        ordered = [moments[m].reordered(np.argsort(-shares, kind="stable")) for m, shares in enumerate(moments.weights)]
+        return self.maximize(Moments(moments.shape, np.concatenate([each.table for each in ordered])))
 
     def step(self, moments: Moments, trial: Parameters) -> tuple[Parameters, Moments]:
         posterior, scored = self.posterior(moments), moments.scaled(self.scale)

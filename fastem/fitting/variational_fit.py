@@ -4,14 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..model.covariance import outer
 from ..model.moments import Moments
-from ..model.parameters import assemble
+from ..model.parameters import Parameters, assemble
 from . import constants
 from .climbing import Run, new_runs
 from .fit import Fit, Outcome, Watch
 from .search.mergers import Mergers
-from .search.splits import entropy
+from .search.moves import Move, disjoint
 from .steps import GuidedSteps
 from .trials import Trials
 from .variational import GuidedVariationalSteps, VariationalSteps
@@ -21,10 +20,6 @@ class VariationalFit(Fit):
     """The bound does not choose the start: in many columns it would merge plain clusters, to save their parameters."""
 
     steps: VariationalSteps
-
-    @property
-    def _is_sure_to_be_tailored(self) -> bool:
-        return False
 
     def first_run(self) -> Run:
         if self.is_literal or self.given.fixes_order or not self.recipe.max_iter:
@@ -45,21 +40,15 @@ class VariationalFit(Fit):
     def _outcome(self, run: Run, tailoring: object = None) -> Outcome:
         model = run.best if run.moments is None else self.steps.maximize(run.moments)
         bounds, none = [bound * self.steps.bound_unit for bound in run.bounds], np.zeros(len(model.weights[0]), bool)
-        size = 0.0 if run.moments is None else self.problem.size(run.moments)
-        return Outcome(model, self.problem.regulariser, bounds, run.converged, run.moments, size, none)
+        return Outcome(model, self.problem.regulariser, bounds, run.converged, run.moments, self._size(run), none)
 
 
 def _pruned(trials: Trials, run: Run, size: float) -> Run:
     """Merge components for as long as that raises the bound. EM alone takes thousands of steps to empty one."""
     trials.climb([run], constants.LONG_RUN)
-    while run.moments is not None and (pairs := _surplus_pairs(run, size)):
-        apart: list[tuple[int, int]] = []
-        for pair in pairs:
-            if not set(pair) & set(np.ravel(apart)):
-                apart.append(pair)
-        plans = [[pair] for pair in pairs[: constants.MOST_MOVES]]
-        if len(apart) > 1:
-            plans = [apart, *plans[:-1]]
+    while run.moments is not None and (moves := _mergers_of_surplus(run.best, run.moments.weights[0], size)):
+        plans = [together] if len(together := disjoint(moves)) > 1 else []
+        plans += [[move] for move in moves[: constants.MOST_MOVES - len(plans)]]
         merged = np.concatenate([_merged(run.moments, plan).table for plan in plans])
         rivals = new_runs(trials.steps.start(Moments(run.best.shape, merged)), trials.steps)
         trials.climb(rivals, constants.SHORT_RUN)
@@ -71,44 +60,26 @@ def _pruned(trials: Trials, run: Run, size: float) -> Run:
     return run
 
 
-def _surplus_pairs(run: Run, size: float) -> list[tuple[int, int]]:
+def _mergers_of_surplus(model: Parameters, shares: np.ndarray, size: float) -> list[Move]:
     """Each component that has rows and its partner, unless their means plainly lie apart. The closest come first."""
-    assert run.moments is not None
-    shape, shares = run.best.shape, run.moments.weights[0]
     if len(live := np.flatnonzero(shares * size > 0.5)) < 2:
         return []
-    covariances = np.broadcast_to(run.best.covariances[0], (shape.n_components, *shape.covariance_shape[1:]))[live]
-    shape, shares, means = (
-        replace(shape, n_components=len(live), is_shared=False),
-        shares[live],
-        run.best.means[0, live],
-    )
-    mergers = Mergers(assemble(shape, shares, means[None], covariances))
-    partners, both = mergers.partners, shares + shares[mergers.partners]
-    own = shares / both
-    pooled = own[:, None, None] * covariances + (1 - own)[:, None, None] * covariances[partners]
-    whiteners, apart = assemble(shape, both, means[None], pooled).whiteners[0], (means - means[partners])[..., None]
-    distances = ((np.einsum("kij,kjo->kio", whiteners, apart) if shape.is_matrix else whiteners * apart) ** 2).sum(
-        (1, 2)
-    )
-    # What the rows lose along the line between the means, against what one more mean gains by chance.
-    losses = size * both * (0.5 * np.log1p(own * (1 - own) * distances) - entropy(own))
-    order = [k for k in np.argsort(mergers.losses, kind="stable") if losses[k] < shape.n_features + np.log(size)]
-    return list(dict.fromkeys((int(live[max(k, partners[k])]), int(live[min(k, partners[k])])) for k in order))
+    shape = replace(model.shape, n_components=len(live))
+    covariances = model.covariances[0, slice(None) if shape.is_shared else live]
+    mergers = Mergers(assemble(shape, shares[live], model.means[:, live], covariances))
+    is_close = size * mergers.losses_between_means < shape.n_features + np.log(size)  # a mean gains this by chance
+    order = np.argsort(mergers.losses, kind="stable")
+    pairs = (sorted(live[[k, mergers.partners[k]]].tolist()) for k in order[is_close[order]])
+    return [Move(0.0, freed, kept, kept, np.arange(0)) for kept, freed in dict.fromkeys(map(tuple, pairs))]
 
 
-def _merged(moments: Moments, pairs: list[tuple[int, int]]) -> Moments:
-    """The rows of the first component of each pair go to the second."""
-    shape, merged = moments.shape, moments.scaled(1.0)
-    shares, means, covariances = merged.weights[0], merged.means[0], merged.covariances[0]
-    for freed, kept in pairs:
-        both, apart = shares[freed] + shares[kept], means[freed] - means[kept]
-        part = shares[freed] / both
-        between = outer(shape, apart) * part * (1 - part)
-        if shape.is_shared:
-            covariances[0] += both * between
-        else:
-            covariances[kept] += part * (covariances[freed] - covariances[kept]) + between
-        means[kept] += part * apart
-        shares[freed], shares[kept] = 0.0, both
-    return merged
+def _merged(moments: Moments, moves: list[Move]) -> Moments:
+    """The moments after each freed component's rows have gone to its partner."""
+    freed, partners = [move.freed for move in moves], [move.partner for move in moves]
+    shares, order = moments.weights[0], np.arange(moments.shape.n_components)
+    order[partners] = freed
+    staying, leaving = moments.scaled(1 - shares[freed].sum()), moments.reordered(order).scaled(shares[freed].sum())
+    staying.weights[0, freed], leaving.weights[0] = 0.0, np.where(order != np.arange(len(order)), shares[order], 0.0)
+    for part in staying, leaving:
+        part.weights[:] /= part.weights.sum()
+    return staying + leaving

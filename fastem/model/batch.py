@@ -1,5 +1,7 @@
 """What parameters and moments share: a table with one row for each model of a batch."""
 
+from typing import Self
+
 import numpy as np
 
 from ..kernels.shape import Shape
@@ -32,6 +34,14 @@ class Batch:
     @property
     def variances(self) -> np.ndarray:
         return diagonal_of(self.covariances)
+
+    def reordered(self, order: np.ndarray) -> Self:
+        """Component `order[k]` becomes component `k`."""
+        result = type(self)(self.shape, self.table.copy())
+        result.weights[:], result.means[:] = self.weights[:, order], self.means[:, order]
+        if not self.shape.is_shared:
+            result.covariances[:] = self.covariances[:, order]
+        return result
 
 
 def value_table(

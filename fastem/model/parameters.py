@@ -34,11 +34,9 @@ class Parameters(Batch):
         return Parameters(self.shape, self.table.copy())
 
     def reordered(self, order: np.ndarray) -> "Parameters":
-        """Component `order[k]` becomes component `k`."""
-        result = self.copy()
-        result.weights[:], result.means[:] = self.weights[:, order], self.means[:, order]
+        result = super().reordered(order)
         if not self.shape.is_shared:
-            result.covariances[:], result.whiteners[:] = self.covariances[:, order], self.whiteners[:, order]
+            result.whiteners[:] = self.whiteners[:, order]
         return result
 
 

@@ -62,3 +62,12 @@ def test_scipy_accepts_the_covariances(extra):
 def test_a_chosen_reg_covar_raises_no_warning():
     model = fit(np.c_[triangle(300)[0], np.zeros(300)], 3, reg_covar=1e-4)
     np.testing.assert_allclose(model.covariances_[:, 2, 2], 1e-4)
+
+
+@may_warn
+@unshared_types
+@pytest.mark.parametrize("d", [2, 40])
+def test_a_stray_row_scores_under_the_ordinary_ones(kind, d):
+    X = blobs((700, [0] * d, 1), (800, 10 * np.eye(d)[0], 1), (1, [60] * d, 1))[0]
+    scores = fit(X, 3, kind).score_samples(X)
+    assert scores[-1] < np.quantile(scores, 0.01)

@@ -63,7 +63,7 @@ def test_parallel_elongated_clusters(kind, angle, n_rows):
     assert_finds(fit(X, 3, kind), X, truth)
 
 
-@seeds(4)
+@seeds(8)
 def test_faint_peaks_on_a_background(seed):
     X = blobs((50_000, [0], 1), (1000, [0.4], 0.02), (1000, [-0.9], 0.02), seed=seed)[0]
     model = fit(X, 3, seed=seed)

@@ -16,6 +16,7 @@ from .mergers import Mergers
 from .splits import Split, splits_of
 
 _BATCH_VALUES = 1 << 18
+_MOVES_KEPT = 50  # for each component, of the K * K or so that there are
 
 
 class Move(NamedTuple):
@@ -26,6 +27,21 @@ class Move(NamedTuple):
     partner: int
     donor: int
     rows: np.ndarray
+
+    @property
+    def components(self) -> list[int]:
+        return [self.freed, self.partner, self.donor]
+
+
+def disjoint(moves: list[Move]) -> list[Move]:
+    """Each move that touches no component of those kept before it."""
+    kept: list[Move] = []
+    used: set[int] = set()
+    for move in moves:
+        if used.isdisjoint(move.components):
+            kept.append(move)
+            used.update(move.components)
+    return kept
 
 
 def freeable(assessment: Assessment, only_idle: bool) -> tuple[Parameters, Mergers, np.ndarray]:
@@ -47,22 +63,29 @@ class Moves:
         self._shares = self.sample.weights / self.sample.weights.sum()
         self._uniforms = trials.problem.generator.random(len(self.sample))
         self._splits: dict[bytes, list[Split]] = {}  # by a component's rows, which most moves leave as they were
-        self.untried: list[Move] = []  # the most promising first
+        self._untried: list[Move] = []  # the most promising first
 
     def start_from(self, run: Run) -> None:
         model, mergers, free = freeable(self.trials.assess([run]), self.only_idle)
-        self._model, self.untried = run.best, []
+        self._model, self._untried = run.best, []
         if free.size:
             self._labels = self._drawn_labels(run.best)
-            self.untried = self._ranked(model, mergers, free)
+            self._untried = self._ranked(model, mergers, free)
+
+    @property
+    def best_promise(self) -> float:
+        return self._untried[0].promise if self._untried else -np.inf
 
     def take(self, count: int, least_promise: float) -> list[Run]:
-        """Up to `count` new runs. Components that no move touches keep their places."""
-        if not (plans := _plans([move for move in self.untried if move.promise > least_promise], count)):
-            return []
-        tried = {id(plan[0].rows) for plan in plans if len(plan) == 1}
-        self.untried = [move for move in self.untried if id(move.rows) not in tried]
-        return new_runs(self._applied(self._model, self._labels, plans), self.trials.steps)
+        """Up to `count` new runs: one with all the promising moves that go together, and others with one move each."""
+        together = disjoint([move for move in self._untried if move.promise > max(least_promise, 0.0)])
+        plans, tried = [together] if len(together) > 1 else [], set()
+        for move in self._untried:
+            if len(plans) < count and move.promise > least_promise and id(move.rows) not in tried:
+                plans.append([move])
+                tried.add(id(move.rows))
+        self._untried = [move for move in self._untried if id(move.rows) not in tried]
+        return new_runs(self._applied(plans), self.trials.steps) if plans else []
 
     def _drawn_labels(self, model: Parameters) -> np.ndarray:
         """Labels drawn by their probabilities. The most probable ones would clip components where they overlap."""
@@ -83,25 +106,23 @@ class Moves:
             splits += [(donor, *split) for split in self._splits[key]]
         # What a component gains by chance is lost in a merger, and won back in a split.
         chance = constants.CHANCE_GAIN * n_free_parameters(model.shape) / k / self.trials.n_rows
-        partners, losses = mergers.partners, np.maximum(mergers.losses - chance, 0.1 * mergers.losses)
-        # Of two components that are each other's partner, it is the lighter that is freed.
-        weights = model.weights[0] - 1e-12 * np.arange(k)
-        is_second = (partners[partners] == np.arange(k)) & (weights > weights[partners]) & np.isin(partners, free)
-        free = free[~is_second[free]]
+        losses = np.maximum(mergers.losses - chance, 0.1 * mergers.losses)
         promises = np.array([gain for _, gain, _ in splits])[:, None] - losses[free]
         moves = []
-        for index in np.argsort(-promises.round(9), axis=None, kind="stable")[: 50 * k].tolist():
+        for index in np.argsort(-promises.round(9), axis=None, kind="stable")[: _MOVES_KEPT * k].tolist():
             (donor, _, rows), freed = splits[index // len(free)], int(free[index % len(free)])
-            moves.append(Move(promises.flat[index], freed, int(partners[freed]), donor, rows))
+            moves.append(Move(promises.flat[index], freed, int(mergers.partners[freed]), donor, rows))
         return moves
 
-    def _applied(self, model: Parameters, labels: np.ndarray, plans: list[list[Move]]) -> Parameters:
+    def _applied(self, plans: list[list[Move]]) -> Parameters:
+        """A start for each plan. Components that no move touches keep their places."""
+        model, labels = self._model, self._labels
         edited, touched = np.tile(labels, (len(plans), 1)), np.zeros((len(plans), model.shape.n_components), bool)
         for m, plan in enumerate(plans):
             for move in plan:
                 edited[m, labels == move.freed] = move.partner
                 edited[m, move.rows] = move.freed
-                touched[m, [move.freed, move.partner, move.donor]] = True
+                touched[m, move.components] = True
         starts, fresh = model[[0] * len(plans)], self.trials.steps.maximize(self.trials.moments_of(edited))
         starts.weights[touched], starts.means[touched] = fresh.weights[touched], fresh.means[touched]
         starts.weights[:] /= starts.weights.sum(axis=1, keepdims=True)
@@ -111,19 +132,3 @@ class Moves:
             fresh.whiteners[replaced],
         )
         return starts
-
-
-def _plans(moves: list[Move], count: int) -> list[list[Move]]:
-    """Promising moves that touch different components are tried together, and then the best ones alone."""
-    apart: list[Move] = []
-    used: set[int] = set()
-    for move in moves:
-        if used.isdisjoint(involved := {move.freed, move.partner, move.donor}):
-            apart.append(move)
-            used |= involved
-    n_sure = sum(move.promise > 0 for move in apart)
-    together = [apart[:n] for n in sorted({n_sure, n_sure // 3}, reverse=True) if n > 1]
-    best_of_each_split = list({id(move.rows): move for move in reversed(moves)}.values())
-    best_of_each_split.sort(key=lambda move: -move.promise)
-    alone = {id(move): [move] for move in apart[: count // 2] + best_of_each_split[:count]}
-    return (together + list(alone.values()))[:count]

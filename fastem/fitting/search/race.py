@@ -24,11 +24,8 @@ def new_search(steps: Steps, init_params: str | None, most_passes: int, is_liter
     """Draw the samples, and set the budget. A literal search makes scikit-learn's starts."""
     problem = steps.problem
     most = np.inf if is_literal else samples.heaviest_row(problem)
-    n_rows = max(
-        constants.BUDGET_PASSES * problem.count.n_rows, (300 if problem.sample.is_whole else 40) * len(problem.sample)
-    )
+    n_rows = max(constants.BUDGET_PASSES * problem.count.n_rows, constants.BUDGET_SAMPLES * len(problem.sample))
     budget = max(constants.BUDGET_NANOSECONDS, n_rows * problem.row_nanoseconds)
-
     kinds = VARIED if init_params is None else [(init_params, "raw" if is_literal else "standard")]
 
     def on(small: Sample, large: Sample) -> Search:
@@ -56,7 +53,7 @@ class Search:
     def _diagonal(self) -> "Search":
         """The same search with diagonal covariances, under which EM still moves rows when they are few."""
         problem = self.problem.reshaped(replace(self.problem.shape, is_matrix=False, is_shared=False))
-        budget = max(constants.BUDGET_NANOSECONDS, self._budget / 30)
+        budget = max(constants.BUDGET_NANOSECONDS, self._budget / problem.shape.n_features)  # as its passes cost less
         large = replace(self.large_sample, is_whole=False)  # it only makes a start, so it need not be exact
         small = large if self.small is self.large else self.small_sample
         return Search(GuidedSteps(problem, None, True), small, large, self.kinds, self.most_passes, budget)
@@ -66,7 +63,7 @@ class Search:
         search = self._diagonal() if is_wide(self.problem.shape) else self
         trials = search.small
         runs = trials.started(Starts(trials).make(varied(2), constants.LLOYD_STEPS))
-        return trials.assess(search._narrow(trials, runs, 4, 1)).widened
+        return trials.assess(search._narrow(trials, runs, constants.SHORT_RUN // 2, 1)).widened
 
     def starts(self, count: int, n_made: int) -> Moments:
         """For runs that the user has counted."""
@@ -77,9 +74,9 @@ class Search:
         reading = len(trials.sample) * self.problem.row_nanoseconds * (1.0 if trials.sample.is_whole else 0.5)
         return reading + _STEP_NANOSECONDS * self.problem.shape.n_values
 
-    def _affordable(self, trials: Trials, n_passes: int, fewest: int, most: int) -> int:
-        """How many runs of `n_passes` the rest of the budget pays for."""
-        return int(np.clip(self._budget / (n_passes * self._pass_nanoseconds(trials)), fewest, most))
+    def _affordable(self, trials: Trials, fewest: int, most: int) -> int:
+        """How many runs the rest of the budget pays for."""
+        return int(np.clip(self._budget / (constants.PRICE_OF_A_RUN * self._pass_nanoseconds(trials)), fewest, most))
 
     def _narrow(self, trials: Trials, runs: list[Run], n_passes: int, n_kept: int) -> list[Run]:
         """The best few after `n_passes`, with runs that have met counted once."""
@@ -97,43 +94,46 @@ class Search:
         """The best diagonal mixture, and then k-means run to its end in two metrics."""
         diagonal = self._diagonal()
         if self.kinds is not VARIED:
-            return [diagonal._race([], []).best]
-        trials, starts, count = diagonal.small, Starts(diagonal.small), diagonal._affordable(diagonal.small, 20, 2, 8)
-        extent, standard = (starts.best_kmeans(starts.seeds([("kmeans", m)] * count)) for m in ("extent", "standard"))
-        made = trials.started(trials.estep.moments(stacked([extent, standard]), Task.HARD_MOMENTS))
-        mixture, repaired = diagonal._race(made, []).best, standard.copy()
-        repaired.means[:] = mixture.means  # k-means has no moves of its own
-        return [mixture, extent, starts.best_kmeans(stacked([standard, repaired]))]
+            return [diagonal._race([]).best]
+        starts, large = Starts(diagonal.small), diagonal.large
+        count = diagonal._affordable(
+            diagonal.small, constants.FEWEST_STARTS // 2, constants.MOST_STARTS // constants.CULL
+        )
+        fits = [starts.best_kmeans(starts.seeds([("kmeans", metric)] * count)) for metric in ("extent", "standard")]
+        mixture = diagonal._race(large.started(large.estep.moments(stacked(fits), Task.HARD_MOMENTS))).best
+        pairs = [fit[[0, 0]] for fit in fits]
+        for pair in pairs:
+            pair.means[1] = mixture.means[0]  # k-means has no moves, so it borrows the mixture's repairs
+        return [mixture, *map(starts.best_kmeans, pairs)]
 
     def best(self) -> Run:
         shape, large = self.problem.shape, self.large
         if not is_wide(shape):
-            return self._race([], [])
+            return self._race([])
         partitions = {}  # by a key that ignores the order of the components
         for model in self._cheap_models():
             labels = large.estep.per_row(model, Task.LABELS)
             partitions[np.sort(np.bincount(labels, np.arange(len(labels)) ** 1.5)).tobytes()] = labels
         runs = large.started(large.moments_of(np.array(list(partitions.values()))))
         if not large.is_starved:
-            return self._race([], runs)
+            return self._race(runs)
         if len(runs) == 1:
             return runs[0]
         scores = large.scores(runs)
         scores[0] -= shape.n_components * shape.n_features / large.n_rows  # its labels were tuned to as many variances
         return runs[int(scores.argmax())]
 
-    def _race(self, racers: list[Run], runs: list[Run]) -> Run:
-        """New starts join the `racers` on the small sample, and the best of them join the `runs` on the large one."""
-        small, large, short, long = self.small, self.large, constants.SHORT_RUN, constants.LONG_RUN
-        fewest = constants.FEWEST_STARTS - 2 * len(racers) - len(runs)  # those are worth more than new ones
-        count = self._affordable(small, 300 if runs else 50, max(fewest, 1), constants.MOST_STARTS)
-        kinds = varied(count if self.problem.shape.n_components > 1 else 1, len(racers), self.kinds)
-        racers = racers + small.started(Starts(small).make(kinds, constants.LLOYD_STEPS))
-        racers = self._narrow(small, racers, short, max(count // 3, 2))
+    def _race(self, runs: list[Run]) -> Run:
+        """New starts race on the small sample, and the best of them join the `runs` on the large one."""
+        small, large, short = self.small, self.large, constants.SHORT_RUN
+        count = self._affordable(small, max(constants.FEWEST_STARTS - 2 * len(runs), 1), constants.MOST_STARTS)
+        kinds = varied(count if self.problem.shape.n_components > 1 else 1, len(runs), self.kinds)
+        racers = small.started(Starts(small).make(kinds, constants.LLOYD_STEPS))
+        racers = self._narrow(small, racers, short, max(count // constants.CULL, 2))
         if small is not large:
-            racers = self._narrow(small, racers, 2 * short, self._affordable(large, 100 if runs else 30, 2, 8))
+            racers = self._narrow(small, racers, 2 * short, self._affordable(large, 2, count))
             racers = [run.moved(int(small.n_rows), large.steps) for run in racers]
-        runs = self._narrow(large, racers + runs, long if small is large else short, self._affordable(large, 50, 2, 3))
+        runs = self._narrow(large, racers + runs, constants.LONG_RUN if small is large else short, 2)
         return self.improved(self._narrow(large, runs, self._last_passes, 1)[0])
 
     @property
@@ -156,18 +156,16 @@ class Search:
         worthwhile = max(margin, n_free_parameters(shape) / shape.n_components / self.problem.n_effective)
         moves.start_from(run)
         for _ in range(2 + shape.n_components):
-            count = self._affordable(trials, 2 * constants.SHORT_RUN, 3, constants.MOST_MOVES)
-            if count < constants.MOST_MOVES and (self._budget < 0 or is_wide(shape)):
+            if self._budget < 0 or is_wide(shape):
                 least_promise = max(least_promise, 0.0)  # there is no time for long shots
-            if not (rivals := moves.take(count, least_promise)):
+            if not (rivals := moves.take(constants.MOST_MOVES // (2 if self._budget < 0 else 1), least_promise)):
                 break
-            rivals = self._narrow(trials, rivals, constants.SHORT_RUN, count // 3)
+            rivals = self._narrow(trials, rivals, constants.SHORT_RUN, max(len(rivals) // constants.CULL, 1))
             (rival,) = self._narrow(trials, rivals, constants.LONG_RUN, 1)
             if np.diff(trials.scores([run, rival]))[0] > 0:
                 self._narrow(trials, [rival], self._last_passes, 1)
             if (gain := np.diff(trials.scores([run, rival]))[0]) > margin:
                 moves.start_from(run := rival)
-            if not (gain > worthwhile or (moves.untried and moves.untried[0].promise > worthwhile)):
+            if max(gain, moves.best_promise) <= worthwhile:
                 break
-            worthwhile *= 1.0 if gain > worthwhile else 2.0
         return run

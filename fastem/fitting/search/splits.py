@@ -6,11 +6,11 @@ import numpy as np
 
 from ...model.parameters import Parameters
 from .. import constants
+from ..shrinkage import rows_enough
+from .balls import best_ball
 from .directions import least_gaussian_axis, longest_axis
 
-_BALL_POINTS, _BALL_VALUES = 2048, 1 << 22  # the most points that centres are measured against, and the most work
 _GAUSSIAN_CUT = -0.5 * np.log(1 - 2 / np.pi) / np.log(2)  # the narrowing of a halved Gaussian, over its entropy
-_N_RADII = 64  # each holds twice the squared distance of the last
 
 
 class Split(NamedTuple):
@@ -42,7 +42,7 @@ def splits_of(
         np.ascontiguousarray(offsets.T) / np.sqrt(np.median(model.variances[0], axis=0))[:, None], -1e30, 1e30
     )
     axes = [(longest_axis(points, shares), 1)]  # each with the number of dimensions searched for a good cut
-    has_rows = n >= constants.ROWS_ENOUGH * (shape.covariance_shape[2] + 1)
+    has_rows = n >= rows_enough(shape)
     if shape.is_matrix and d > 1 and has_rows:
         axes.append((least_gaussian_axis(points, shares), d))
     found = [_best_cut(np.einsum("j,jn->n", axis, points), shares, n_searched) for axis, n_searched in axes]
@@ -52,7 +52,7 @@ def splits_of(
         white = np.clip(white, -1e9, 1e9).astype(np.float32, order="C")
         found = [(gain + _gain_from_widths(white, shares, leaves), leaves) for gain, leaves in found]
         if has_rows:
-            found.append(_best_ball(white, shares, generator))
+            found.append(best_ball(white, shares, generator))
     return [Split(total * gain, np.flatnonzero(leaves)) for gain, leaves in found if gain > -np.inf]
 
 
@@ -90,53 +90,3 @@ def _best_cut(along: np.ndarray, shares: np.ndarray, n_searched: int) -> tuple[f
     best = int(gains.round(9).argmax())
     is_above = along > along[order[best]]
     return float(gains[best]), is_above if below[0, best] > 0.5 else ~is_above
-
-
-def _crowded(values: np.ndarray) -> np.ndarray:
-    """The few values whose neighbours are closest, for standard Gaussian ones. Random centres can miss a small peak."""
-    order, reach = np.argsort(values), len(values) // 200 + 1
-    below, middle, above = order[: -2 * reach], order[reach:-reach], order[2 * reach :]
-    spans = np.log(values[above] - values[below] + 1e-30) - 0.5 * values[middle] ** 2
-    return middle[np.argsort(spans, kind="stable")[: 8 * reach : reach]]
-
-
-def _best_ball(white: np.ndarray, shares: np.ndarray, generator: np.random.Generator) -> tuple[float, np.ndarray]:
-    """The ball whose rows most exceed what a standard Gaussian puts there, as in Kulldorff's scan statistic.
-
-    It finds a narrow peak on a broad component, and a small cluster in its tail.
-    """
-    d, n = white.shape
-    radii = np.einsum("jn,jn->n", white, white)
-    # The farthest rows are always among the points and the centres. The others stand for those left out.
-    order, n_far = generator.permutation(n), min(n // 4, _BALL_POINTS // 16)
-    n_near = _BALL_POINTS * max(4 // d, 1)  # in few columns a peak stands out least, so it takes more points to see
-    is_far = np.zeros(n, bool)
-    is_far[np.argpartition(radii, n - n_far)[n - n_far :]] = True
-    far, near = order[is_far[order]], order[~is_far[order]][:n_near]
-    points = np.concatenate([far, near])
-    weights = np.concatenate([shares[far], shares[near] * (shares[~is_far].sum() / shares[near].sum())])
-    n_centres = max(min(constants.BALL_CENTRES, n // 8, _BALL_VALUES // (d * len(points))), 2)
-    centres = np.concatenate([far[: n_centres // 8 + 1], near[:n_centres], near[_crowded(white[0, near])]])
-    squares = radii[centres, None] + radii[points] - 2 * np.einsum("jc,jn->cn", white[:, centres], white[:, points])
-    # The float's exponent is the bin. Rounding hides any distance under a thousandth of the centre's radius.
-    bins = np.clip((squares.view(np.int32) >> 23) - (127 - _N_RADII // 2), 0, _N_RADII - 1)
-    bins[squares < 1e-6 * radii[centres, None]] = 0
-    bins += _N_RADII * np.arange(len(centres), dtype=np.int32)[:, None]
-    size = _N_RADII * len(centres)
-    counts = np.bincount(bins.ravel(), minlength=size).reshape(-1, _N_RADII).cumsum(axis=1)
-    masses = np.bincount(bins.ravel(), np.tile(weights, len(centres)), size).reshape(-1, _N_RADII)
-    # A wild row gains less than its density suggests, since it has widened its component.
-    remoteness = weights * np.minimum(radii[points], 10.0 * d + 50)
-    remoteness = np.bincount(bins.ravel(), np.tile(remoteness, len(centres)), size).reshape(-1, _N_RADII).cumsum(axis=1)
-    limits = 2.0 ** (np.arange(_N_RADII) + 1 - _N_RADII // 2)
-    inside, on_centre = masses.cumsum(axis=1), masses[:, :1]
-    variance = (masses * limits * 0.72).cumsum(axis=1) / (inside * d)
-    variance += (on_centre / inside) ** 2 / constants.FLAT_GAIN**2  # repeats of the centre are flat, not narrow
-    variance += (constants.BORROWED_WIDTH / counts) ** 2 / d
-    excess = np.log(inside) - 0.5 * d * (np.log(variance) + 1) + 0.5 * remoteness / inside
-    excess = np.maximum(excess, 0.0)
-    luck = (d + np.log(size)) / counts  # of the best among this many balls, for each of its points
-    gains = np.where((inside < 0.5) & (counts > 2), inside * (excess + np.expm1(-excess) - luck), -np.inf)
-    centre, radius = np.unravel_index(np.nan_to_num(gains, nan=-np.inf).round(7).argmax(), gains.shape)
-    apart = white - white[:, centres[centre], None]
-    return float(gains[centre, radius]), np.einsum("jn,jn->n", apart, apart) < limits[radius]

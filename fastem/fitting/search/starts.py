@@ -11,7 +11,7 @@ from ...kernels.seeding import choose_seeds
 from ...model.covariance import from_diagonal
 from ...model.moments import Moments
 from ...model.parameters import Parameters, assemble
-from .. import constants
+from ..shrinkage import rows_enough
 from ..trials import Trials
 from .directions import least_gaussian_axis, principal_axes
 
@@ -121,7 +121,7 @@ class Starts:
     @lazy
     def _axes(self) -> tuple[np.ndarray, np.ndarray] | None:
         """The principal variances and axes of the standardised sample, if the model can use them."""
-        if not self.shape.is_matrix or len(self.sample) < constants.ROWS_ENOUGH * (self.shape.n_features + 1):
+        if not self.shape.is_matrix or len(self.sample) < rows_enough(self.shape):
             return None
         centred = self._tamed - (self._tamed * self.shares).sum(axis=1, keepdims=True)
         variances, axes = principal_axes(centred, self.shares)
