@@ -4,8 +4,8 @@
 
 # Rows for each column of a covariance matrix (a diagonal one counts as one column), plus one. Under the first, maximum
 # likelihood is of no use. From the second on, its error costs a fresh row under a quarter more than theory's least.
-ROWS_TOO_FEW = 2
-ROWS_ENOUGH = 5
+ROWS_TOO_FEW = 2.0
+ROWS_ENOUGH = 5.0
 # The nats that a needless component gains for each parameter: a half by chance, and more because EM picks its rows.
 # Less lets the halves of a cluster beat an outlier's component. More merges clusters to save their parameters.
 CHANCE_GAIN = 0.75

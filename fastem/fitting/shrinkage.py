@@ -18,7 +18,7 @@ def rows_of_covariances(shape: Shape, rows: np.ndarray) -> tuple[np.ndarray, np.
     return rows, spare
 
 
-def rows_enough(shape: Shape) -> int:
+def rows_enough(shape: Shape) -> float:
     """For one covariance to be left to maximum likelihood."""
     return constants.ROWS_ENOUGH * (shape.covariance_shape[2] + 1)
 
