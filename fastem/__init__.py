@@ -4,7 +4,7 @@ from . import plot
 from .errors import ConvergenceWarning, DegenerateWarning, NotFittedError
 from .estimators.bayesian import BayesianGaussianMixture
 from .estimators.gaussian import GaussianMixture
-from .estimators.loading import load
+from .estimators.loading import from_sklearn, load
 from .estimators.precompiling import precompile
 from .estimators.selection import Selection, select
 from .model.moments import Moments
@@ -18,6 +18,7 @@ __all__ = [
     "Moments",
     "NotFittedError",
     "Selection",
+    "from_sklearn",
     "load",
     "plot",
     "precompile",

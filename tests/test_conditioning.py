@@ -47,3 +47,17 @@ def test_columns_go_by_name_and_keep_their_names():
 def test_bad_columns_are_refused(call, message):
     with pytest.raises(ValueError, match=message):
         call(model_and_rows("full", 1, 2, 2)[0])
+
+
+def test_derived_models_draw_their_own_numbers():
+    model = GaussianMixture.from_params([1], [[0, 0, 0]], [[1, 1, 1]], "diag").set_params(random_state=0)
+    family = [model, model.marginal(0), model.marginal(1), *(model.condition({0: value}) for value in (0, 1))]
+    assert len({each.sample()[0][0, 0] for each in family}) == len(family)
+    assert model.marginal(0).sample()[0] == family[1].sample()[0]
+
+
+def test_from_params_takes_columns():
+    model = GaussianMixture.from_params([1], [[3, 4]], [[1, 1]], "diag", columns=["x", "y"])
+    assert model.marginal("y").means_ == 4
+    with pytest.raises(ValueError, match="1 names"):
+        GaussianMixture.from_params([1], [[3, 4]], [[1, 1]], "diag", columns=["x"])

@@ -1,5 +1,7 @@
 """Saved and pickled models."""
 
+import contextlib
+import copy
 import json
 import os
 import pickle
@@ -56,13 +58,42 @@ def test_every_bit_is_kept(path, estimator, kind, trip):
 
 
 @trips
-@pytest.mark.parametrize("n_seen", [2, 300, 9000])
-def test_online_state_is_kept(path, n_seen, trip):
+def test_online_state_is_kept(path, trip):
     rows = with_gaps()
-    model = GaussianMixture(3, half_life=5000, random_state=np.random.default_rng(0)).partial_fit(rows[:n_seen])
+    model = GaussianMixture(3, half_life=5000, random_state=np.random.default_rng(0)).partial_fit(rows[:9000])
     loaded = trip(model, path)
     for batch in np.split(rows[-6000:], 6):
         assert_same_fit(loaded.partial_fit(batch), model.partial_fit(batch), 0)
+
+
+@trips
+@pytest.mark.parametrize("half_life", [None, 9000])
+@pytest.mark.parametrize("n_seen", [300, 3000, 6000])
+def test_no_row_is_saved(path, n_seen, half_life, trip):
+    model = GaussianMixture(3, half_life=half_life, random_state=0)
+    for batch in np.split(X[:n_seen], 3):
+        model.partial_fit(batch)
+    loaded = trip(model, path)
+    assert loaded._fitted.kept_rows is None and loaded._fitted.window is None
+    assert len(pickle.dumps(model)) < 4000 and (not path.exists() or path.stat().st_size < 5000)
+
+
+@pytest.mark.parametrize(("n_seen", "every_batch"), [(2, False), (20, False), (2000, False), (2, True), (200, True)])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_young_stream_resumes_well(path, n_seen, every_batch, seed):
+    rows = np.random.default_rng(seed).permutation(X)[:20_000]
+    model = through_json(GaussianMixture(3, random_state=seed).partial_fit(rows[:n_seen]), path)
+    for batch in np.array_split(rows[n_seen:], 100):
+        model = through_json(model.partial_fit(batch), path) if every_batch else model.partial_fit(batch)
+    assert model.score(rows) > GaussianMixture(3, random_state=0).fit(rows).score(rows) - (
+        0.01 if every_batch else 0.002
+    )
+
+
+def test_a_copy_of_a_young_stream_goes_on_as_the_stream_does():
+    model = GaussianMixture(3, random_state=np.random.default_rng(0)).partial_fit(X[:300])
+    copied = copy.deepcopy(model)
+    assert_same_fit(copied.partial_fit(X[300:900]), model.partial_fit(X[300:900]), 0)
 
 
 @pytest.mark.filterwarnings("ignore::fastem.DegenerateWarning")
@@ -94,14 +125,23 @@ def test_version_1_files_still_load(path, name):
     density = sum(weight * multivariate_normal(mean, covariance).pdf(X[:50]) for weight, mean, covariance in parts)
     assert_allclose(model.score_samples(X[:50]), np.log(density), rtol=1e-10)
     model.save(path)
-    assert json.loads(path.read_text())["fitted"] == saved | {"least_variances": [0.0] * len(NAMES)}
+    kept_rows = saved.pop("kept_rows")
+    assert_array_equal(np.array(model._fitted.kept_rows, float), np.array(kept_rows, float))
+    added = {"least_variances": [0.0] * len(NAMES), "warm_up_rows": kept_rows and len(kept_rows)}
+    assert json.loads(path.read_text())["fitted"] == saved | added
+
+
+@pytest.mark.parametrize("name", ["gaussian", "bayesian"])
+def test_version_2_files_still_load(name):
+    old, new = (fastem.load(FIXTURES / f"{name}-version-{version}.json") for version in (1, 2))
+    assert_array_equal(new.score_samples(X[:50]), old.score_samples(X[:50]))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_file_that_an_editor_saved_again(path, encoding):
     model = GaussianMixture(3, random_state=0).fit(FRAME)
     model.save(path)
-    text = json.dumps(json.loads(path.read_text()), indent=2, sort_keys=True, ensure_ascii=False)
+    text = json.dumps(json.loads(path.read_text()), indent=2, sort_keys=True, ensure_ascii=False).replace(".0,", ",")
     path.write_text(text, encoding, newline="\r\n")
     assert_array_equal(fastem.load(path).score_samples(FRAME), model.score_samples(FRAME))
 
@@ -219,6 +259,36 @@ def test_nonsense_in_any_fitted_field(path, name, value):
             path.write_text(edited(name, ["fitted", *place], value))
             with pytest.raises(ValueError, match="Cannot load"):
                 fastem.load(path)
+
+
+@pytest.mark.parametrize("name", ["gaussian", "bayesian"])
+@pytest.mark.parametrize("value", [[], None, 0, -1, True, 1e300, "text", [0.0] * 3])
+def test_a_file_that_loads_is_usable(path, name, value):
+    content = json.loads((FIXTURES / f"{name}-version-1.json").read_text())
+    n_refused = 0
+    for place in [[part, key] for part in ("settings", "fitted") for key in content[part]]:
+        path.write_text(edited(name, place, value))
+        try:
+            model = fastem.load(path)
+        except ValueError:
+            n_refused += 1
+            continue
+        assert np.isfinite(model.score(model.sample(9)[0])) and model.summary() and repr(model), place
+        model.save(path)
+    assert n_refused
+
+
+def test_any_changed_digit_is_noticed(path):
+    GaussianMixture(random_state=np.random.default_rng(0)).fit(X[:50, :2]).save(path)
+    text = path.read_text()
+    for at in (at for at, letter in enumerate(text) if letter.isdigit()):
+        changed = text[:at] + str((int(text[at]) + 9) % 10) + text[at + 1 :]
+        with contextlib.suppress(json.JSONDecodeError):
+            if json.loads(changed) == json.loads(text):  # beyond a float's precision
+                continue
+        path.write_text(changed)
+        with pytest.raises(ValueError, match="Cannot load"):
+            fastem.load(path)
 
 
 def test_damaged_file(path):

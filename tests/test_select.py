@@ -82,3 +82,24 @@ def test_bad_arguments_are_named(arguments, message):
 def test_components_of_a_row_or_two_are_not_free(seed):
     X = blobs((7, [0] * 10, 1), (7, [8] * 10, 1), seed=seed)[0]
     assert select(X, range(1, 8), random_state=seed).best_.n_components == 2
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"reg_covar": 0.5},
+        {"n_init": 2, "accelerate": False},
+        {"tol": 1e-3, "reg_covar": 1e-6, "n_init": 1, "init_params": "kmeans"},
+        {"max_iter": 0},
+    ],
+)
+def test_settings_reach_every_candidate(settings):
+    X = blobs((300, [0, 0], 1), (300, [9, 9], 1))[0]
+    result = select(X, range(1, 4), random_state=0, **settings)
+    assert result.best_.n_components == 2 and any(model is result.best_ for model in result.models_)
+    for model, row in zip(result.models_, result.table_, strict=True):
+        assert model.get_params().items() >= settings.items()
+        assert model.bic(X) == pytest.approx(row["bic"])
+    assert result.best_.covariances_.max() > 1.3 or "reg_covar" not in settings or "tol" in settings
+    with pytest.raises(TypeError, match="colour"):
+        select(X, colour=1)

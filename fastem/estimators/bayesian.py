@@ -11,12 +11,11 @@ from ..fitting.steps import Steps
 from ..fitting.variational import GuidedVariationalSteps, TextbookVariationalSteps, VariationalSteps, overall_moments
 from ..fitting.variational_fit import VariationalFit
 from ..model.covariance import public_shape, to_public
-from ..model.variational import Posterior, Prior
+from ..model.variational import PRIOR_TYPES, Posterior, Prior
 from . import checks
-from .fitted import Fitted, attribute
+from .attributes import attribute
+from .fitted import Fitted
 from .mixture import Mixture
-
-_PRIOR_TYPES = ("dirichlet_process", "dirichlet_distribution")
 
 
 class BayesianGaussianMixture(Mixture):
@@ -30,7 +29,6 @@ class BayesianGaussianMixture(Mixture):
     """
 
     _fit_class = VariationalFit
-    _saved_as = "BayesianGaussianMixture"
 
     def __init__(
         self,
@@ -79,7 +77,7 @@ class BayesianGaussianMixture(Mixture):
 
         tol = None if checks.is_auto(self.tol) else checks.number("tol", self.tol)
         shape, d = problem.shape, problem.shape.n_features
-        kind = checks.choice("weight_concentration_prior_type", self.weight_concentration_prior_type, _PRIOR_TYPES)
+        kind = checks.choice("weight_concentration_prior_type", self.weight_concentration_prior_type, PRIOR_TYPES)
         mean, covariance = overall_moments(problem)
         if self.covariance_prior is not None:
             single = replace(shape, n_components=1, is_shared=False)

@@ -78,6 +78,14 @@ def finite_array(name: str, values: Any, shape: tuple[int, ...] | None = None) -
     return array
 
 
+def means(name: str, values: Any) -> np.ndarray:
+    """K x D, or K for one column."""
+    array = finite_array(name, values)
+    if array.ndim > 2 or not array.size:
+        raise ValueError(f"{name} must have shape (K, D), but has shape {array.shape}.")
+    return array.reshape(len(array), -1)
+
+
 def mixing_weights(name: str, values: Any, n_components: int) -> np.ndarray:
     weights = finite_array(name, values, (n_components,))
     if weights.min() < 0 or abs(weights.sum() - 1) > 1e-6:

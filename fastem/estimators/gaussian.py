@@ -1,6 +1,7 @@
 """The maximum-likelihood mixture."""
 
 import hashlib
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
@@ -10,7 +11,7 @@ import numpy as np
 
 from ..fitting.estep import EStep
 from ..fitting.given import Given
-from ..fitting.online import Progress, absorb, known_rows, warm_up_rows
+from ..fitting.online import Progress, absorb, known_rows, stand_ins, warm_up_rows
 from ..fitting.ordering import matching_order
 from ..fitting.problem import Problem, weight_scale
 from ..fitting.sampling import draw
@@ -21,12 +22,14 @@ from ..kernels.shape import Shape
 from ..model import conditioning
 from ..model.covariance import COVARIANCE_TYPES, shape_for, type_name
 from ..model.criteria import criterion
+from ..model.expectation import PerRow
 from ..model.moments import Moments
 from ..model.parameters import Parameters, Regulariser
-from ..sources.opening import open_source
+from ..sources.opening import column_names, open_source
 from ..sources.source import InMemory, NoRows, Source
 from . import checks
 from .fitted import Fitted
+from .limits import require_memory_to_fit
 from .mixture import Mixture
 from .protocol import UNCHANGED
 
@@ -53,7 +56,7 @@ class GaussianMixture(Mixture):
     """
 
     _takes_gaps = True
-    _saved_as = "GaussianMixture"
+    _takes_parameters = True
 
     def __init__(
         self,
@@ -95,16 +98,35 @@ class GaussianMixture(Mixture):
         self.n_threads = n_threads
 
     @classmethod
-    def from_params(cls, weights: Any, means: Any, covariances: Any, covariance_type: str = "full") -> Self:
-        """A ready model from K weights, K x D means, and covariances shaped like `covariances_`."""
-        centres = checks.finite_array("means", means)
-        if centres.ndim > 2 or not centres.size:
-            raise ValueError(f"means must have shape (K, D), but has shape {centres.shape}.")
-        centres = centres.reshape(len(centres), -1)
+    def from_params(
+        cls,
+        weights: Any,
+        means: Any,
+        covariances: Any,
+        covariance_type: str = "full",
+        *,
+        columns: Sequence[Any] | None = None,
+    ) -> Self:
+        """A ready model from K weights, K x D means, and covariances shaped like `covariances_`.
+
+        With the D names of its `columns`, it finds them by name in a table.
+        """
+        centres, names = checks.means("means", means), column_names(columns)
+        if names is not None and len(names) != centres.shape[1]:
+            raise ValueError(f"columns has {len(names)} names, but means has {centres.shape[1]} columns.")
         shape = shape_for(checks.choice("covariance_type", covariance_type, COVARIANCE_TYPES), *centres.shape)
         model = checks.positive_definite("covariances", covariances, shape)
         model.weights[:], model.means[:] = checks.mixing_weights("weights", weights, len(centres)), centres
-        return cls(len(centres), covariance_type=covariance_type)._with(Fitted.known(model))
+        settings = {"n_components": len(centres), "covariance_type": covariance_type}
+        blank = cls(**{name: settings[name] for name in cls._accepted() if name in settings})  # type: ignore[arg-type]
+        return blank._of_known(Fitted.known(model, names))
+
+    def _of_known(self, state: Fitted) -> Self:
+        """A model with this state, and with settings that fit it. A subclass's constructor may not take them."""
+        model, shape = self._with(state), state.parameters.shape
+        model.n_components, model.covariance_type = shape.n_components, type_name(shape)
+        model.weights_init = model.means_init = model.precisions_init = None
+        return model
 
     def _steps(self, problem: Problem) -> Steps:
         self._half_life  # noqa: B018 (a bad setting is refused by any fit)
@@ -142,9 +164,15 @@ class GaussianMixture(Mixture):
         """BIC with each row scored by its own component alone, which penalises overlap. Lower is better."""
         return self._criterion("icl", X, sample_weight)
 
-    def impute(self, X: Any, *, out: Any = None) -> np.ndarray:
-        """The rows, shape (N, D), with each missing value replaced by its conditional mean."""
-        return self._per_row(X, Task.IMPUTED, out)
+    def impute(self, X: Any, *, out: Any = None) -> Any:
+        """`X`, with each missing value of the fitted columns replaced by its conditional mean.
+
+        A data frame or series comes back as one, with its index and all its columns. Anything else, or any call
+        with `out`, gives an array of shape (N, D).
+        """
+        if out is not None:
+            return self._per_row(X, Task.IMPUTED, out)
+        return self._open(X).completed(PerRow(self._fitted.parameters, Task.IMPUTED, self._policy))
 
     def marginal(self, columns: Sequence[int | str] | int | str) -> Self:
         """The model of some columns, given by name or index, in that order."""
@@ -159,14 +187,16 @@ class GaussianMixture(Mixture):
             raise ValueError("condition must leave at least one column free.")
         row = checks.finite_array("The condition", [values[key] for key in values.keys()], (len(known),))  # noqa: SIM118
         weights = self.marginal(known).predict_proba(row[None])
-        return self._derived(conditioning.conditional(model, known, row, others, weights), others)
+        return self._derived(conditioning.conditional(model, known, row, others, weights), others, row)
 
-    def _derived(self, model: Parameters, columns: list[int]) -> Self:
+    def _derived(self, model: Parameters, columns: list[int], known: np.ndarray | None = None) -> Self:
         names = self._fitted.names
         state = Fitted.known(model, names and tuple(names[j] for j in columns))
-        derived = self._with(replace(state, degenerate=self._fitted.degenerate))
-        settings = {"n_components": model.shape.n_components, "covariance_type": type_name(model.shape)}
-        return derived.set_params(weights_init=None, means_init=None, precisions_init=None, **settings)
+        derived = self._of_known(replace(state, degenerate=self._fitted.degenerate))
+        if isinstance(self.random_state, Integral):  # under one seed, all derived models would draw the same numbers
+            origin = repr((int(self.random_state), columns, _digest(model), None if known is None else known.tolist()))
+            derived.random_state = zlib.crc32(origin.encode())
+        return derived
 
     def moments(self, X: Any, *, sample_weight: Any = None) -> Moments:
         """The E-step: the rows' moments under the current parameters. Add those of all parts, then `update`."""
@@ -209,14 +239,16 @@ class GaussianMixture(Mixture):
     def _half_life(self) -> float | None:
         return None if self.half_life is None else checks.number("half_life", self.half_life, above=0)
 
-    def partial_fit(self, X: Any, y: Any = None, *, sample_weight: Any = None) -> Self:
+    def partial_fit(
+        self, X: Any, y: Any = None, *, sample_weight: Any = None, columns: Sequence[Any] | None = None
+    ) -> Self:
         """Learn from one more batch of rows, by stepwise EM. Components keep their labels."""
-        state = self._state
-        source = open_source(X, sample_weight) if state is None else self._open(X, sample_weight)
-        model = self._with(state)  # type: ignore[arg-type]
+        state = None if self._state is None else self._fitted
+        source = open_source(X, sample_weight, columns) if state is None else self._open(X, sample_weight, columns)
+        model = self._with(state)
         with np.errstate(all="ignore"):
-            if state is None or state.kept_rows is not None:
-                model._warm_up(source)
+            if state is None or state.n_young_rows is not None:
+                model._warm_up(source, state)
             else:
                 model._absorb(source)
         self._state = model._state
@@ -224,16 +256,19 @@ class GaussianMixture(Mixture):
 
     def _absorb(self, source: Source) -> None:
         state = self._fitted
-        seen, is_warming_up = state.seen or known_rows(state.parameters.shape), state.kept_rows is not None
+        seen, is_warming_up = state.seen or known_rows(state.parameters.shape), state.n_young_rows is not None
         before = Progress(state.parameters, state.regulariser, seen, state.window)
         after, moments = absorb(before, self._regulariser(state), source, self._policy, self._half_life, is_warming_up)
         if moments.total_weight:
             self._step_to(after.model, after.regulariser, after.seen, (moments.score,))
             self._state = replace(self._fitted, window=after.window)
 
-    def _warm_up(self, source: Source) -> None:
+    def _warm_up(self, source: Source, old: Fitted | None) -> None:
         """Keep a young stream's rows, and fit them afresh each time that they have doubled."""
-        old, shape = self._state, self._problem(source, provisional=True).shape
+        problem = self._problem(source, provisional=True)
+        shape = problem.shape
+        if old is None:
+            require_memory_to_fit(problem, self._recipe(shape, None, None))
         enough = warm_up_rows(shape)
         batch, count = draw(source, 2 * enough, 0, self._policy)
         if old is not None and not len(batch):
@@ -241,7 +276,10 @@ class GaussianMixture(Mixture):
         if old is None and not batch.is_whole:
             self._state = self._fit(source)[0]
             return
-        earlier = np.empty((0, shape.n_features + 1)) if old is None or old.kept_rows is None else old.kept_rows
+        earlier = np.empty((0, shape.n_features + 1)) if old is None else old.kept_rows
+        if old is not None and earlier is None:  # the model was saved, and its rows were not
+            earlier = stand_ins(old.parameters, old.n_young_rows or 1, old.seen)
+        assert earlier is not None
         kept = np.vstack([earlier, np.c_[batch.values, batch.weights * count.scale]])
         if len(earlier).bit_length() == len(kept).bit_length() and 32 < len(kept) < enough:
             self._absorb(source)
@@ -251,7 +289,8 @@ class GaussianMixture(Mixture):
             if old is not None and new.parameters.shape == old.parameters.shape:
                 order = matching_order(EStep(rows, self._policy), old.parameters, new.parameters)
                 self._state = replace(new, parameters=new.parameters.reordered(order), degenerate=new.degenerate[order])
-        self._state = replace(self._fitted, kept_rows=kept if len(kept) < enough else None)
+        if len(kept) < enough:
+            self._state = replace(self._fitted, n_young_rows=len(kept), kept_rows=kept)
 
     def set_partial_fit_request(self, *, sample_weight: bool | str | None = UNCHANGED) -> Self:
         """Ask scikit-learn's metadata routing to pass `sample_weight` to `partial_fit`."""

@@ -1,5 +1,6 @@
 """What both kinds of mixture share: fitting through the one loop, and using the result."""
 
+import copy
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -8,32 +9,33 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..errors import ConvergenceWarning, DegenerateWarning, NotFittedError, catchable, warn
+from ..errors import ConvergenceWarning, DegenerateWarning, warn
 from ..fitting.estep import EStep
 from ..fitting.fit import Fit, Outcome, Recipe
 from ..fitting.given import Given
-from ..fitting.problem import Problem, small_size
+from ..fitting.problem import Problem
 from ..fitting.search.starts import INIT_PARAMS
 from ..fitting.steps import Steps
 from ..kernels.passes import Policy
 from ..kernels.plan import Task
 from ..kernels.shape import Shape
-from ..model.covariance import COVARIANCE_TYPES, shape_for, to_public, type_name
+from ..machine import require_memory
+from ..model.covariance import COVARIANCE_TYPES, shape_for, type_name
 from ..model.drawing import draw_rows
 from ..model.expectation import PerRow
 from ..sources.opening import open_source
 from ..sources.source import InMemory, Source
-from . import checks, storage
-from .fitted import Fitted, attribute
-from .limits import heeding_interrupts, require_memory, require_memory_to_fit
+from . import checks, conversion, storage
+from .attributes import FittedAttributes
+from .fitted import Fitted
+from .limits import heeding_interrupts, require_memory_to_fit
 from .progress import progress
 from .protocol import Estimator
 from .summary import Summary, summarise
 
 
-class Mixture(Estimator, ABC):
+class Mixture(Estimator, FittedAttributes, ABC):
     n_components: int
-    covariance_type: str
     reg_covar: float | str
     max_iter: int
     n_init: int | str
@@ -43,9 +45,7 @@ class Mixture(Estimator, ABC):
     verbose: int
     verbose_interval: int
     n_threads: int | None
-    _saved_as: str
     _fit_class = Fit
-    _state: Fitted | None = None
 
     @abstractmethod
     def _steps(self, problem: Problem) -> Steps: ...
@@ -84,7 +84,7 @@ class Mixture(Estimator, ABC):
         """
         is_warm = checks.flag("warm_start", self.warm_start) and self._state is not None
         source = self._open(X, sample_weight, columns) if is_warm else open_source(X, sample_weight, columns)
-        state, cause = self._fit(source, init_responsibilities, callback, self._state if is_warm else None)
+        state, cause = self._fit(source, init_responsibilities, callback, self._fitted if is_warm else None)
         if cause:
             warn(f"The fit is degenerate: {cause}", DegenerateWarning)
         if state.bounds and not state.converged:
@@ -104,7 +104,6 @@ class Mixture(Estimator, ABC):
         problem = Problem(source, shape, reg_covar, self._policy, checks.generator(self.random_state), provisional)
         if isinstance(source, InMemory) and source.rows.weights is None:
             problem.check_enough_rows(source.n_rows)
-        require_memory_to_fit(shape, source.n_rows)
         return problem
 
     def _recipe(self, shape: Shape, assignment: Any, earlier: Fitted | None) -> Recipe:
@@ -135,15 +134,12 @@ class Mixture(Estimator, ABC):
         """The new state, and why it is degenerate if it is."""
         if callback is not None and not callable(callback):
             raise TypeError(f"callback must be a function, not {type(callback).__name__}.")
-        verbose = checks.integer("verbose", int(self.verbose) if isinstance(self.verbose, bool) else self.verbose, 0)
-        interval = checks.integer("verbose_interval", self.verbose_interval, 1)
         # Underflow is routine in a fit, whatever the user has asked NumPy to do about it.
-        with np.errstate(all="ignore"), progress(source, verbose, interval) as on_pass:
+        with np.errstate(all="ignore"), progress(source, self.verbose, self.verbose_interval) as on_pass:
             problem = self._problem(source, provisional)
             with heeding_interrupts(problem.shape):
                 recipe = self._recipe(problem.shape, assignment, earlier)
-                if recipe.n_init is None and not recipe.given.fixes_order:
-                    require_memory_to_fit(problem.shape, source.n_rows, small_size(problem.shape))
+                require_memory_to_fit(problem, recipe)
                 steps = self._steps(problem)
                 report = None if callback is None else lambda outcome: callback(self._with(self._kept(outcome, steps)))
                 outcome = self._fit_class(steps, recipe).run(on_pass, report)
@@ -151,24 +147,9 @@ class Mixture(Estimator, ABC):
                 raise ValueError("The fit overflowed: X or sample_weight holds values too large to square and add.")
             return self._kept(outcome, steps), outcome.cause
 
-    def _with(self, state: Fitted) -> Self:
-        """A model with these settings and another state."""
-        model = object.__new__(type(self))
-        vars(model).update(vars(self), _state=state)
-        return model
-
     def fit_predict(self, X: Any, y: Any = None, **fit_arguments: Any) -> np.ndarray:
         """Fit as `fit` does, and return each row's component, shape (N,)."""
         return self.fit(X, y, **fit_arguments).predict(X)
-
-    @property
-    def _fitted(self) -> Fitted:
-        if (state := self._state) is None:
-            raise catchable(NotFittedError)(f"This {type(self).__name__} is not fitted yet. Call `fit` first.")
-        return state
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return self._state is not None
 
     @property
     def _policy(self) -> Policy:
@@ -190,7 +171,7 @@ class Mixture(Estimator, ABC):
                 f"X has {source.n_features} features, but {type(self).__name__} is expecting {d} features "
                 f"as input.{hint}"
             )
-        if names and source.names not in (None, names):
+        if names and columns is not None and source.names != names:
             raise ValueError(f"The model was fitted to the columns {list(names)}, not {list(source.names or ())}.")
         return source
 
@@ -208,10 +189,7 @@ class Mixture(Estimator, ABC):
         return indices
 
     def _per_row(self, X: Any, task: Task, out: Any) -> Any:
-        function, source = PerRow(self._fitted.parameters, task, self._policy), self._open(X)
-        if out is None and function.row_shape and isinstance(source, InMemory):
-            require_memory(8 * len(source.rows) * function.row_shape[0], "The result", 'Pass out="results.npy".')
-        return source.map(function, out)
+        return self._open(X).map(PerRow(self._fitted.parameters, task, self._policy), out)
 
     def predict(self, X: Any, *, out: Any = None) -> np.ndarray:
         """Each row's most probable component, shape (N,). `out` is an array or a `.npy` path to fill."""
@@ -224,6 +202,12 @@ class Mixture(Estimator, ABC):
     def score_samples(self, X: Any, *, out: Any = None) -> np.ndarray:
         """Each row's log density, shape (N,), or NaN where nothing is observed. `out` is as for `predict`."""
         return self._per_row(X, Task.SCORES, out)
+
+    def component_log_densities(self, X: Any, *, out: Any = None) -> np.ndarray:
+        """Each row's log density under each component, without the weights, shape (N, K). `out` is as for `predict`."""
+        model = self._fitted.parameters.copy()
+        model.weights[:] = 1.0
+        return self._open(X).map(PerRow(model, Task.COMPONENT_SCORES, self._policy), out)
 
     def _totals(self, source: Source, task: Task = Task.SCORE) -> tuple[float, float]:
         """The rows' total log-likelihood and total weight."""
@@ -248,15 +232,38 @@ class Mixture(Estimator, ABC):
         """A readable table of the components, with the criteria and convergence of the fit."""
         return summarise(type(self).__name__, self._fitted, self.weights_)
 
+    @property
+    def _saved_as(self) -> type["Mixture"]:
+        """The class of ours that this is, or that it extends."""
+        return next(cls for cls in reversed(type(self).__mro__) if Mixture in cls.__bases__)
+
+    def _own_settings(self) -> dict[str, Any]:
+        """Without those that a subclass adds."""
+        return {name: getattr(self, name) for name in self._saved_as._defaults()}
+
+    def to_sklearn(self) -> Any:
+        """An equal scikit-learn model, for code that tests `isinstance`. Settings of "auto" become its defaults."""
+        return conversion.to_sklearn(self, self._saved_as.__name__, self._own_settings(), self._fitted)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, atomically. `fastem.load` reads it."""
-        storage.write(path, storage.document(self._saved_as, self.get_params(), self._fitted))
+        storage.write(path, storage.document(self._saved_as.__name__, self._own_settings(), self._fitted))
+
+    def __copy__(self) -> Self:
+        return self._with(self._state)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """A state never changes, so copies share it. Unlike a pickle, a copy keeps a young stream's rows."""
+        copied = memo[id(self)] = self._with(self._state)
+        settings = {name: value for name, value in vars(self).items() if name != "_state"}
+        vars(copied).update(copy.deepcopy(settings, memo))
+        return copied
 
     def __getstate__(self) -> dict[str, Any]:
         """Pickles hold the versioned document too, so they outlive changes to the classes inside."""
         state = dict(vars(self))
         if self._state is not None:
-            state["_state"] = storage.VERSION, storage.fitted_fields(self._state)
+            state["_state"] = storage.VERSION, storage.fitted_fields(self._fitted)
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -264,68 +271,3 @@ class Mixture(Estimator, ABC):
         if state.get("_state") is not None:
             storage.check_version(state["_state"][0])
             self._state = storage.fitted_from(*state["_state"])
-
-    @attribute[np.ndarray]
-    def weights_(self) -> np.ndarray:
-        """Shape (K,)."""
-        state = self._fitted
-        return (state.posterior or state.parameters).weights[0]
-
-    @attribute[np.ndarray]
-    def means_(self) -> np.ndarray:
-        """Shape (K, D)."""
-        return self._fitted.parameters.means[0]
-
-    @attribute[np.ndarray]
-    def covariances_(self) -> np.ndarray:
-        """Shape (K, D, D) if full, (D, D) if tied, (K, D) if diag, (K,) if spherical."""
-        model = self._fitted.parameters
-        return to_public(model.shape, model.covariances[0])
-
-    @attribute[np.ndarray]
-    def precisions_(self) -> np.ndarray:
-        """The inverses of `covariances_`."""
-        model = self._fitted.parameters
-        return to_public(model.shape, model.precisions[0])
-
-    @attribute[np.ndarray]
-    def precisions_cholesky_(self) -> np.ndarray:
-        """Upper triangular factors of `precisions_`."""
-        model = self._fitted.parameters
-        return to_public(
-            model.shape, model.whiteners[0].swapaxes(1, 2) if model.shape.is_matrix else model.whiteners[0]
-        )
-
-    @attribute[np.ndarray]
-    def degenerate_(self) -> np.ndarray:
-        """Shape (K,): which components have no width of their own in some direction, and borrow one."""
-        return self._fitted.degenerate
-
-    @attribute[bool]
-    def converged_(self) -> bool:
-        return self._fitted.converged
-
-    @attribute[int]
-    def n_iter_(self) -> int:
-        """Passes over all rows in the winning run."""
-        return len(self._fitted.bounds)
-
-    @attribute[list[float]]
-    def lower_bounds_(self) -> list[float]:
-        """The best bound after each of those passes."""
-        return list(self._fitted.bounds)
-
-    @attribute[float]
-    def lower_bound_(self) -> float:
-        return (self._fitted.bounds or (-np.inf,))[-1]
-
-    @attribute[int]
-    def n_features_in_(self) -> int:
-        return self._fitted.parameters.shape.n_features
-
-    @attribute[np.ndarray]
-    def feature_names_in_(self) -> np.ndarray:
-        """Shape (D,). Only a model that was fitted to named columns has it."""
-        if self._fitted.names is None:
-            raise AttributeError("feature_names_in_: the model was fitted to columns without names.")
-        return np.array(self._fitted.names, object)

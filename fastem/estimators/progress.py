@@ -4,11 +4,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from ..sources.source import Source
+from . import checks
+
+OnPass = Callable[[float], None] | None
 
 
 @contextmanager
-def progress(source: Source, verbose: int, interval: int) -> Iterator[Callable[[float], None] | None]:
+def progress(source: Source, verbose: int, interval: int) -> Iterator[OnPass]:
     """Count the rows read, and yield what to call with each pass's bound. Above 1, every `interval` gets a line."""
+    checks.integer("verbose", int(verbose) if isinstance(verbose, bool) else verbose, 0)
+    checks.integer("verbose_interval", interval, 1)
     if not verbose:
         yield None
         return

@@ -19,7 +19,8 @@ from ..model.criteria import criterion as criterion_value
 from ..sources.opening import open_source
 from . import checks
 from .gaussian import GaussianMixture
-from .limits import heeding_interrupts
+from .limits import heeding_interrupts, require_memory_to_fit
+from .progress import OnPass, progress
 
 # On large data, each candidate gets this many passes at a time, for as long as it may still win:
 # that is, if its last gains, kept up this many times over, would close its gap to the leader.
@@ -28,11 +29,12 @@ _TURN, _BENEFIT_OF_DOUBT = 6, 10
 
 @dataclass(frozen=True)
 class Selection:
-    """The result of `select`. `pandas.DataFrame(table_)` has a row for each candidate."""
+    """The result of `select`. `pandas.DataFrame(table_)` has a row for each candidate, and `models_` its model."""
 
     best_: GaussianMixture
     table_: list[dict[str, Any]]
     criterion: str
+    models_: list[GaussianMixture]
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the criterion against the number of components, and return the axes."""
@@ -46,7 +48,8 @@ class _Candidate:
     outcome: Outcome
     row: dict[str, Any]
 
-    def __init__(self, model: GaussianMixture, shared: Problem, criterion: str) -> None:
+    def __init__(self, model: GaussianMixture, shared: Problem, criterion: str, on_pass: OnPass) -> None:
+        self.on_pass = on_pass
         shape = shape_for(model.covariance_type, model.n_components, shared.shape.n_features)
         self.model, self.problem, self.criterion = model, shared.reshaped(shape), criterion
         self.fit = Fit(model._steps(self.problem), model._recipe(shape, None, None))
@@ -54,7 +57,8 @@ class _Candidate:
 
     def take_turn(self) -> None:
         n_done = len(self.outcome.bounds) if hasattr(self, "outcome") else 0
-        self.outcome = self.fit.run(pause_after=None if self.problem.sample.is_whole else max(2 * n_done, _TURN))
+        pause_after = None if self.problem.sample.is_whole else max(2 * n_done, _TURN)
+        self.outcome = self.fit.run(self.on_pass, pause_after=pause_after)
         estep, model, shape = self.fit.estep, self.outcome.parameters, self.problem.shape
         totals = (estep.totals(model, task)[:, 0] * self.problem.count.scale for task in (Task.SCORE, Task.HARD_SCORE))
         (soft, weight), (hard, _) = (total.tolist() for total in totals)
@@ -88,12 +92,12 @@ def select(
     *,
     sample_weight: Any = None,
     columns: Sequence[Any] | None = None,
-    n_threads: int | None = None,
+    **settings: Any,
 ) -> Selection:
     """Fit each number of components with each covariance type (all four by default), and pick the best.
 
     `criterion` is "bic", "aic" or "icl". It is adjusted for what a fit gains by flat covariances or too few rows.
-    The other arguments are those of `GaussianMixture` and its `fit`.
+    `sample_weight` and `columns` are those of `fit`, and any other setting of `GaussianMixture` goes to each candidate.
     """
     checks.choice("criterion", criterion, CRITERIA)
     counts = (
@@ -114,18 +118,20 @@ def select(
         raise ValueError("n_components and covariance_type must each hold at least one choice.")
 
     def model(count: int, kind: str) -> GaussianMixture:
-        return GaussianMixture(count, covariance_type=kind, random_state=random_state, n_threads=n_threads)
+        return GaussianMixture(count, covariance_type=kind, random_state=random_state, **settings)
 
     with np.errstate(all="ignore"), ExitStack() as contexts:
         largest = model(counts[-1], min(kinds, key=list(COVARIANCE_TYPES).index))
         shared = largest._problem(open_source(X, sample_weight, columns), provisional=True)
+        require_memory_to_fit(shared, largest._recipe(shared.shape, None, None))
         contexts.enter_context(heeding_interrupts(shared.shape))
+        on_pass = contexts.enter_context(progress(shared.source, largest.verbose, largest.verbose_interval))
         shared = shared.reshaped(replace(shared.shape, n_components=counts[0]))
         shared.provisional = False
         shared.check_enough_rows(shared.n_effective)
         shared.survey  # noqa: B018 (measured once, for all candidates)
         candidates = [
-            _Candidate(model(count, kind), shared, criterion)
+            _Candidate(model(count, kind), shared, criterion, on_pass)
             for kind in kinds
             for count in counts
             if count <= shared.n_effective
@@ -133,10 +139,10 @@ def select(
         best = _race(candidates)
     if best.outcome.cause:
         warn(f"The chosen fit is degenerate: {best.outcome.cause}", DegenerateWarning)
-    if not best.outcome.converged:
+    if best.outcome.bounds and not best.outcome.converged:
         warn(f"The chosen fit did not converge in {best.model.max_iter} passes.", ConvergenceWarning)
-    fitted = best.model._with(best.model._kept(best.outcome, best.fit.steps))
-    return Selection(fitted, [candidate.row for candidate in candidates], criterion)
+    models = [each.model._with(each.model._kept(each.outcome, each.fit.steps)) for each in candidates]
+    return Selection(models[candidates.index(best)], [each.row for each in candidates], criterion, models)
 
 
 def _race(candidates: list[_Candidate]) -> _Candidate:

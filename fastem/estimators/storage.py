@@ -1,14 +1,14 @@
 """The saved form of a model. `docs/saved-models.md` describes it."""
 
+import hashlib
 import json
 import os
 from dataclasses import fields
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..files import written_whole
+from ..files import as_path, written_whole
 from ..kernels.shape import Shape
 from ..model.batch import value_table
 from ..model.covariance import COVARIANCE_TYPES, diagonal_of, from_public, public_shape, shape_for, to_public, type_name
@@ -22,7 +22,16 @@ FORMAT, VERSION = "fastem", 2
 _BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
 
 
+def _check_usable(settings: dict[str, Any]) -> None:
+    """Predictions and draws read these two. A fit checks the others."""
+    if not isinstance(seed := settings.get("random_state"), np.random.RandomState | None):
+        checks.generator(seed)
+    if settings.get("n_threads") is not None:
+        checks.integer("n_threads", settings["n_threads"], 1)
+
+
 def document(estimator: str, settings: dict[str, Any], state: Fitted) -> dict[str, Any]:
+    _check_usable(settings)
     return {
         "format": FORMAT,
         "version": VERSION,
@@ -48,7 +57,7 @@ def fitted_fields(state: Fitted) -> dict[str, Any]:
         "lower_bounds": list(state.bounds),
         "converged": state.converged,
         "weight_seen": state.seen,
-        "kept_rows": state.kept_rows,
+        "warm_up_rows": state.n_young_rows,
         "posterior": posterior and {"counts": posterior.counts[0], **vars(posterior.prior)},
     }
 
@@ -64,8 +73,20 @@ def _plain(value: Any) -> Any:
     return (np.where(np.isnan(array), None, array) if array.dtype.kind == "f" else array).tolist()  # type: ignore[call-overload]
 
 
+def _checksum(content: dict[str, Any]) -> str:
+    """Of the values, so that a program may indent the file, sort its keys, or write 1.0 as 1."""
+    values = json.loads(json.dumps(content), parse_float=_whole_if_possible)
+    return hashlib.sha256(json.dumps(values, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+
+
+def _whole_if_possible(text: str) -> int | float:
+    number = float(text)
+    return int(number) if number.is_integer() else number
+
+
 def write(path: str | os.PathLike[str], content: dict[str, Any]) -> None:
-    text = json.dumps(content, default=_plain, allow_nan=False)
+    content = json.loads(json.dumps(content, default=_plain, allow_nan=False))
+    text = json.dumps({**content, "checksum": _checksum(content)})
     with written_whole(path) as draft:
         draft.write_text(text + "\n", encoding="utf-8")
 
@@ -80,15 +101,18 @@ def check_version(version: Any) -> None:
 def read(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any], Fitted]:
     """The estimator's name, its settings and its state."""
     try:
-        content = json.loads(Path(path).read_bytes())
+        content = json.loads(as_path(path).read_bytes())
     except ValueError as error:
         raise ValueError(f"it is damaged, or is not JSON ({error}).") from None
     if not isinstance(content, dict) or content.get("format") != FORMAT:
         raise ValueError("it is not a fastem model.")
     check_version(content["version"])
+    if (content["version"] > 1 or "checksum" in content) and content.pop("checksum") != _checksum(content):
+        raise ValueError("it has been damaged or edited since it was saved: its checksum does not match.")
     settings = dict(content["settings"])
     if isinstance(saved := settings.get("random_state"), dict):
         settings["random_state"] = _generator_from(saved["generator"], saved["state"])
+    _check_usable(settings)
     return content["estimator"], settings, fitted_from(content["version"], content["fitted"])
 
 
@@ -108,11 +132,12 @@ def _generator_from(kind: str, state: dict[str, Any]) -> np.random.Generator | n
 def fitted_from(version: int, saved: dict[str, Any]) -> Fitted:
     """Nothing here is trusted: kernels take the shapes on faith, and users the values."""
     if version == 1:
-        saved = {**saved, "least_variances": np.zeros(np.size(saved["variance_floors"]))}
+        n_young_rows = None if saved["kept_rows"] is None else len(saved["kept_rows"])
+        saved = {**saved, "least_variances": np.zeros(np.size(saved["variance_floors"])), "warm_up_rows": n_young_rows}
     means = checks.finite_array("means", saved["means"])
     if means.ndim != 2 or not means.size:
         raise ValueError(f"means must have shape (K, D), but has shape {means.shape}.")
-    (k, d), names, kept_rows = means.shape, saved["columns"], saved["kept_rows"]
+    (k, d), names, kept_rows = means.shape, saved["columns"], saved["kept_rows"] if version == 1 else None
     shape = shape_for(checks.choice("covariance_type", saved["covariance_type"], COVARIANCE_TYPES), k, d)
     if names is not None and not (
         isinstance(names, list) and len(names) == d == len({n for n in names if isinstance(n, str)})
@@ -135,6 +160,7 @@ def fitted_from(version: int, saved: dict[str, Any]) -> Fitted:
         tuple(checks.finite_array("lower_bounds", saved["lower_bounds"], (len(saved["lower_bounds"]),)).tolist()),
         checks.flag("converged", saved["converged"]),
         checks.number("weight_seen", saved["weight_seen"]),
+        None if saved["warm_up_rows"] is None else checks.integer("warm_up_rows", saved["warm_up_rows"], 1),
         kept_rows,
         posterior,
     )

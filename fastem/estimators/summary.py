@@ -41,12 +41,11 @@ def summarise(title: str, state: Fitted, weights: np.ndarray) -> Summary:
         f"{n_free_parameters(shape)} free parameters"
     ]
     if n_passes:
-        lines.append(
-            f"{'Converged' if state.converged else 'Not converged'} at pass {n_passes}, on {state.seen:,.10g} rows"
-        )
+        rows = f", on {state.seen:,.10g} rows" if state.seen else ""
+        lines.append(f"{'Converged' if state.converged else 'Not converged'} at pass {n_passes}{rows}")
     if n_passes and state.posterior is not None:
         lines.append(f"Lower bound {state.bounds[-1]:.2f}")
-    elif state.converged or n_passes > 1:
+    elif state.seen and n_passes > (0 if state.converged else 1):
         total = state.bounds[-1] * state.seen
         values = (f"{name.upper()} {criterion(name, shape, total, state.seen):.1f}" for name in ("bic", "aic"))
         lines.append(f"Log-likelihood {total:.2f}, {', '.join(values)}")

@@ -18,6 +18,7 @@ from .estep import EStep
 from .healing import Window, heal
 from .problem import weight_scale
 from .sampling import draw
+from .tailoring import FEWEST_ROWS
 
 # Row n of N ends up with a weight in proportion to (n / N)**(fading - 1), so that early, misjudged rows fade.
 # That wastes rows, so where none is misjudged the fading is 1, and the moments are plain averages.
@@ -35,6 +36,24 @@ def warm_up_rows(shape: Shape) -> int:
 def known_rows(shape: Shape) -> float:
     """What parameters count as if no rows stand behind them: little enough to fade within a warm-up."""
     return min(10.0 * n_free_parameters(shape), warm_up_rows(shape) / 10)
+
+
+def stand_ins(model: Parameters, n_rows: int, total_weight: float) -> np.ndarray:
+    """Rows in place of a young stream's own, with each component's moments, and their weights as a last column."""
+    shape, n_rows = model.shape, min(n_rows, warm_up_rows(model.shape))
+    counts = np.diff(np.round(n_rows * np.cumsum([0, *model.weights[0]]))).astype(int)
+    generator, parts = np.random.default_rng(n_rows), []
+    for k in np.flatnonzero(counts):
+        white = generator.standard_normal((counts[k], shape.n_features))
+        white -= white.mean(axis=0)
+        if counts[k] < FEWEST_ROWS:  # their widths were borrowed, and would scatter them
+            white[:] = 0.0
+        elif counts[k] > shape.n_features:
+            white = np.sqrt(counts[k]) * np.linalg.qr(white)[0]
+        whitener = model.whiteners[0, 0 if shape.is_shared else k]
+        offsets = np.linalg.solve(whitener, white.T).T if shape.is_matrix else white / whitener.T
+        parts.append(np.c_[model.means[0, k] + offsets, np.full(counts[k], max(total_weight / n_rows, 1.0))])
+    return np.vstack(parts)
 
 
 def _fading_for_overlap(model: Parameters) -> float:

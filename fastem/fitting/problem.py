@@ -22,12 +22,16 @@ from .sampling import Sample, draw
 from .survey import Survey
 
 _SAMPLE_VALUES, _MOST_ROWS = 1 << 22, 40_000
+_COMPARED_VALUES = 1 << 18
 _CHEAP_PASS_NANOSECONDS = 1e7
 
 
 def _differs(columns: np.ndarray, usual: np.ndarray, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-    values = np.stack([rows.column(j) for j in columns], axis=1)
-    which = np.flatnonzero(((values != usual) & (values == values)).any(axis=1))
+    step, differs = max(_COMPARED_VALUES // rows.n_features, 256), np.empty(len(rows), bool)
+    for first in range(0, len(rows), step):
+        values = rows[first : first + step].matrix()[:, columns]
+        differs[first : first + step] = ((values != usual) & (values == values)).any(axis=1)
+    which = np.flatnonzero(differs)
     return which, np.ones(len(which))
 
 
@@ -35,6 +39,13 @@ def small_size(shape: Shape) -> int:
     """Rows enough to tell a good start from a bad one."""
     each = 3 * shape.n_features if shape.is_matrix and not shape.is_shared else 0
     return max(constants.SMALL_SAMPLE, shape.n_components * max(40, each), 4 * shape.n_features * shape.is_matrix)
+
+
+def sample_sizes(shape: Shape) -> tuple[int, int]:
+    """The rows that a problem's sample has, if the source does, and the most that a long source gives."""
+    affordable = _SAMPLE_VALUES // shape.n_features
+    size = max(small_size(shape), min(4 * small_size(shape), affordable))
+    return size, max(size, min(_MOST_ROWS, affordable))
 
 
 def negligible_gain(shape: Shape, n_rows: float) -> float:
@@ -107,8 +118,7 @@ class Problem:
 
     @lazy
     def _drawn(self) -> tuple[Sample, RowCount]:
-        size = max(small_size(self.shape), min(4 * small_size(self.shape), _SAMPLE_VALUES // self.shape.n_features))
-        most = min(_MOST_ROWS, _SAMPLE_VALUES // self.shape.n_features)
+        size, most = sample_sizes(self.shape)
         sample, count = draw(self.source, size, self.new_seed(), self.policy, most=most)
         self.check_enough_rows(len(sample) and max(count.n_rows, count.total_weight))
         if sample.is_whole and not isinstance(self.source, InMemory):

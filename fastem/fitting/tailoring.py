@@ -17,7 +17,7 @@ from .shrinkage import Shrinkage
 from .steps import Steps
 from .trials import Trials
 
-_FEWEST_ROWS = 3  # that have a width of their own to speak of
+FEWEST_ROWS = 3  # that have a width of their own to speak of
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,7 @@ def borrowed_variances(moments: Moments, rows: np.ndarray, is_flat: np.ndarray, 
     row scores lower than ordinary ones, and a large point mass stays narrow.
     """
     shape, means, rows = moments.shape, moments.means[0], np.maximum(rows, 1.0)[:, None]
-    lack = np.clip(_FEWEST_ROWS - rows, 0.0, 1.0)
+    lack = np.clip(FEWEST_ROWS - rows, 0.0, 1.0)
     votes = moments.weights[0, :, None] * ~is_flat * (1 - lack)
     total = votes.sum(axis=0)
     centre = (votes * means).sum(axis=0) / total
@@ -102,7 +102,7 @@ def _rounding_limits(trials: Trials, assessment: Assessment, is_flat: np.ndarray
 
 def untailored(trials: Trials, assessment: Assessment) -> Tailoring:
     """The model as it is."""
-    is_stray = assessment.component_rows[0] < (0.5 if trials.problem.shape.is_shared else _FEWEST_ROWS - 0.5)
+    is_stray = assessment.component_rows[0] < (0.5 if trials.problem.shape.is_shared else FEWEST_ROWS - 0.5)
     is_flat = _flat_columns(trials, assessment)
     return Tailoring(
         trials.steps, assessment.models, is_flat, assessment.is_thin[0], is_stray, trials.problem.regulariser

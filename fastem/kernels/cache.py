@@ -8,6 +8,7 @@ import hashlib
 import os
 import pickle
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -49,13 +50,13 @@ def _checksum(file_name: str, payload: bytes) -> bytes:
 class KernelCache(NullCache):
     """Stands in for a dispatcher's cache."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.name, self._full_name = function.__name__, (function.__module__, function.__qualname__)
 
     def _file_name(self, signature: Any, codegen: Any) -> str:
         versions = sys.implementation.cache_tag, numba.__version__, llvmlite.__version__
         settings = [getattr(numba.config, name, None) for name in _SETTINGS]
-        key = repr((_SOURCES, str(signature), codegen.magic_tuple(), versions, settings))
+        key = repr((_SOURCES, self._full_name, str(signature), codegen.magic_tuple(), versions, settings))
         return f"{self.name}-{hashlib.sha256(key.encode()).hexdigest()[:24]}.kernel"
 
     def load_overload(self, signature: Any, context: Any) -> Any:

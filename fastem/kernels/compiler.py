@@ -48,29 +48,46 @@ def _hears_signals() -> bool:
     return threading.get_ident() == threading.main_thread().ident
 
 
+class Background(Generic[T]):
+    """A call in a thread of its own. Unlike an executor's, it can start after the main thread has ended.
+
+    Raises `RuntimeError` if no more threads are to be had.
+    """
+
+    def __init__(self, function: Callable[..., T], *arguments: Any) -> None:
+        self._results: list[T] = []
+        self._errors: list[BaseException] = []
+        self._thread = threading.Thread(
+            target=self._attempt, args=(function, arguments), name="fastem-worker", daemon=True
+        )
+        self._thread.start()
+
+    def _attempt(self, function: Callable[..., T], arguments: tuple[Any, ...]) -> None:
+        try:
+            self._results.append(function(*arguments))
+        except BaseException as error:
+            self._errors.append(error)
+
+    def wait(self) -> None:
+        while self._thread.is_alive():
+            self._thread.join(0.1)  # a signal that another thread takes does not end a wait
+
+    def result(self) -> T:
+        self.wait()
+        if self._errors:
+            raise self._errors.pop()
+        return self._results[0]
+
+
 def interruptibly(function: Callable[..., T], *arguments: Any) -> T:
     """Make a long call that releases the GIL. Ctrl-C ends the wait, and leaves the call to finish on its own."""
     if not _hears_signals():
         return function(*arguments)
-    results: list[T] = []
-    errors: list[BaseException] = []
-
-    def attempt() -> None:
-        try:
-            results.append(function(*arguments))
-        except BaseException as error:
-            errors.append(error)
-
-    thread = threading.Thread(target=attempt, name="fastem-worker", daemon=True)
     try:
-        thread.start()
-    except RuntimeError:  # no more threads are to be had
+        call = Background(function, *arguments)
+    except RuntimeError:
         return function(*arguments)
-    while thread.is_alive():
-        thread.join(0.1)  # a signal that another thread takes does not end a wait
-    if errors:
-        raise errors.pop()
-    return results[0]
+    return call.result()
 
 
 def call_numpy(function: Callable[..., T], *arguments: Any) -> T:
@@ -127,7 +144,7 @@ def _compile(function: Callable[..., Any], arguments: tuple[Any, ...], **options
     if config.DISABLE_JIT:
         raise RuntimeError("fastem's kernels exist only as machine code. Unset NUMBA_DISABLE_JIT.")
     dispatcher = njit(pipeline_class=_SEALED, **{**_OPTIONS, **options})(function)
-    dispatcher._cache = KernelCache(function.__name__)
+    dispatcher._cache = KernelCache(function)
     dispatcher.compile(arguments)
     dispatcher.disable_compile()
     return dispatcher

@@ -51,7 +51,7 @@ class _Lanes:
                 self.panels[:] = self.exact
         self.totals.fill(0.0)
         self.conditionals = None
-        if self.task is Task.SCORES:
+        if self.task in (Task.SCORES, Task.COMPONENT_SCORES):
             self.totals[:, 0] = self.constants
         return True
 

@@ -27,6 +27,7 @@ class Task(Enum):
     HARD_SCORE = auto()
     LABELS = auto()
     SCORES = auto()
+    COMPONENT_SCORES = auto()
     PROBABILITIES = auto()
     IMPUTED = auto()
 
@@ -42,6 +43,7 @@ _STEPS = {
     Task.HARD_SCORE: [assignment.harden],
     Task.LABELS: [outputs.write_labels],
     Task.SCORES: [outputs.write_scores],
+    Task.COMPONENT_SCORES: [outputs.write_component_scores],
     Task.PROBABILITIES: [assignment.soften, outputs.write_probabilities],
     Task.IMPUTED: [assignment.soften],
 }
@@ -104,7 +106,7 @@ class Plan:
     def _screens(self) -> bool:
         """Whether hopeless costs may be left unfinished: not where the user sees each probability."""
         is_wide = self._cost_stage is costs.full_costs and self.shape.n_features >= screening.SCREENED_FROM
-        return is_wide and self.task not in (Task.PROBABILITIES, Task.IMPUTED)
+        return is_wide and self.task not in (Task.COMPONENT_SCORES, Task.PROBABILITIES, Task.IMPUTED)
 
     @property
     def _sum_stage(self) -> Stage:

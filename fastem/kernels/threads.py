@@ -9,9 +9,10 @@ import multiprocessing
 import os
 import sys
 import threading
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
-from functools import cache
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,8 @@ from typing import Any
 import numba
 from numba.np.ufunc import parallel as numba_pool
 
-from .compiler import INTEGER, interruptibly, routine
+from ..machine import cpu_quota, openmp_limit
+from .compiler import INTEGER, Background, interruptibly, routine
 from .simd.values import call
 from .worker import work
 
@@ -35,6 +37,10 @@ def _may_have_inherited_a_pool() -> bool:
 
 
 _POOL_OWNER = None if _may_have_inherited_a_pool() else os.getpid()
+_inherited_limit = ContextVar("thread_limit", default=sys.maxsize)
+_launching: set[int] = set()  # the threads that are in a parallel job now
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_launching.clear)
 
 
 @routine(INTEGER, INTEGER, INTEGER, parallel=True, _nrt=True)
@@ -49,11 +55,24 @@ def _worker() -> tuple[int, Any]:
     return address, ctypes.CFUNCTYPE(None, ctypes.c_void_p)(address)
 
 
-def available_threads(limit: int | None) -> int:
-    """`limit`, within what Numba's settings allow."""
+def _numba_threads() -> int:
     # `numba.get_num_threads` would start the pool, and takes a lock that forked processes share.
-    allowed = numba_pool._get_num_threads() if numba_pool._is_initialized else numba.config.NUMBA_NUM_THREADS
-    return allowed if limit is None else min(limit, allowed)
+    return numba_pool._get_num_threads() if numba_pool._is_initialized else numba.config.NUMBA_NUM_THREADS
+
+
+def available_threads(limit: int | None) -> int:
+    """`limit`, within all other limits that hold in this thread."""
+    return min(limit or sys.maxsize, _inherited_limit.get(), _numba_threads(), openmp_limit(), cpu_quota())
+
+
+@contextmanager
+def thread_limit(n_threads: int) -> Iterator[None]:
+    """For work that one thread does on behalf of another, whose limits it would not see."""
+    token = _inherited_limit.set(n_threads)
+    try:
+        yield
+    finally:
+        _inherited_limit.reset(token)
 
 
 def _start_pool() -> None:
@@ -91,29 +110,44 @@ def launch(job: int, n_threads: int, limit: int | None, is_long: bool, memory: o
     Ctrl-C can leave workers running, so each holds on to `memory`: all that the job points at.
     """
     address, run = _worker()
-    if is_long:
-        interruptibly(_run_in_plain_threads, run, job, n_threads, memory)
-    elif n_threads == 1:
+    if n_threads == 1 and not is_long:
         run(job)
-    elif not _pool_is_safe():
-        _run_in_plain_threads(run, job, n_threads, memory)
-    elif limit is None or limit >= (allowed := available_threads(None)):
-        _run_in_pool.run(address, job, n_threads)
-    else:  # the rest of the pool would wake and spin
-        try:
-            numba_pool._set_num_threads(limit)
-            _run_in_pool.run(address, job, n_threads)
-        finally:
-            numba_pool._set_num_threads(allowed)
+        return
+    try:
+        # Callers that run at once, such as Dask's tasks, share the cores.
+        _launching.add(threading.get_ident())
+        allowed = min(limit or sys.maxsize, max(available_threads(None) // len(_launching), 1))
+        n_threads = min(n_threads, allowed)
+        if is_long:
+            interruptibly(run_in_plain_threads, partial(_run_holding, run, job, memory), n_threads)
+        elif _pool_is_safe():
+            _run_in_part_of_pool(address, job, n_threads, allowed)
+        else:
+            run_in_plain_threads(partial(_run_holding, run, job, memory), n_threads)
+    finally:
+        _launching.discard(threading.get_ident())
 
 
-def _run_in_plain_threads(run: Callable[[int], None], job: int, n_threads: int, memory: object) -> None:
+def _run_holding(run: Callable[[int], None], job: int, memory: object) -> None:
+    run(job)
+
+
+def _run_in_part_of_pool(worker: int, job: int, n_threads: int, allowed: int) -> None:
+    """Threads of the pool beyond those `allowed` would wake and spin."""
+    pool_size = _numba_threads()
+    try:
+        numba_pool._set_num_threads(allowed)
+        _run_in_pool.run(worker, job, n_threads)
+    finally:
+        numba_pool._set_num_threads(pool_size)
+
+
+def run_in_plain_threads(work: Callable[[], None], n_threads: int) -> None:
+    """Call `work` in this thread and in others. Each call must take tasks until none is left."""
     helpers = []
     with suppress(RuntimeError):  # no more threads are to be had, and fewer do the same work
         for _ in range(n_threads - 1):
-            helper = threading.Thread(target=lambda _: run(job), args=(memory,), name="fastem-worker", daemon=True)
-            helper.start()
-            helpers.append(helper)
-    run(job)
+            helpers.append(Background(work))
+    work()
     for helper in helpers:
-        helper.join()
+        helper.result()

@@ -1,10 +1,8 @@
 """Random rows from a mixture."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 
-from ..kernels.threads import available_threads
+from ..kernels.threads import available_threads, run_in_plain_threads
 from .parameters import Parameters
 
 _BLOCK_VALUES = 1 << 18  # a block stays in cache
@@ -35,9 +33,14 @@ def draw_rows(
         return rows, labels
     firsts = range(0, n_rows, step)  # each block has its own stream, so threads cannot change the result
     streams = [np.random.Generator(np.random.SFC64(seed)) for seed in generator.integers(2**63, size=len(firsts))]
-    pool = ThreadPoolExecutor(available_threads(n_threads))
-    try:
-        list(pool.map(draw_block, firsts, streams))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    blocks = iter(list(zip(firsts, streams, strict=True)))  # threads can share a list's iterator
+
+    def draw_blocks() -> None:
+        try:
+            for first, stream in blocks:
+                draw_block(first, stream)
+        finally:
+            list(blocks)  # after Ctrl-C, none is left for the other threads
+
+    run_in_plain_threads(draw_blocks, available_threads(n_threads))
     return rows, labels

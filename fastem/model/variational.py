@@ -9,6 +9,8 @@ from .covariance import diagonal_of, outer
 from .moments import Moments
 from .parameters import Parameters, Regulariser, assemble
 
+PRIOR_TYPES = ("dirichlet_process", "dirichlet_distribution")
+
 
 @dataclass(frozen=True, eq=False)
 class Prior:

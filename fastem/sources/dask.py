@@ -2,77 +2,132 @@
 
 from collections.abc import Callable
 from functools import partial, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask
 import dask.array
 import numpy as np
 
 from ..kernels.compiler import lazy
+from ..kernels.threads import available_threads, thread_limit
+from .numbers import as_weights
 from .opening import open_local
 from .outputs import open_output
+from .readers import is_stored
 from .source import Fold, NoRows, RowFunction, Source, T, changed_rows, located
 from .tables import Table, Wanted
+from .versions import fingerprint
 
 _FAN_IN = 16
+_WEIGHT = "__sample_weight__"  # the column that a series of weights travels in
 
 
-def _fold_partition(fold: Fold[T], wanted: Wanted, values: Any, weights: Any, first_row: int, n_rows: int) -> T:
-    if len(values) != n_rows:
-        raise changed_rows(n_rows, len(values), f"in the partition that starts at row {first_row}")
-    with np.errstate(all="ignore"):
-        return open_local(values, wanted, weights, first_row).reduce(fold)
+class _Reading(NamedTuple):
+    """What a task needs to read its partition as the caller would."""
 
+    wanted: Wanted
+    n_threads: int
 
-def _map_partition(function: RowFunction, wanted: Wanted, values: Any, first_row: float, number: int) -> np.ndarray:
-    """Where `first_row` is NaN, because nothing has been counted, errors count rows within the partition."""
-    if not len(values):
-        return np.empty((0, *function.row_shape), function.dtype)
-    with located(f"partition {number}" if np.isnan(first_row) else ""):
-        return open_local(values, wanted, None, int(np.nan_to_num(first_row))).map(function)
+    def order(self, values: Any) -> int:
+        """A mark that changes with the order of the rows."""
+        if not len(values):
+            return 0
+        some = Table(values).rows(self.wanted, part=slice(None, None, len(values) // 64 + 1))
+        return fingerprint(some.matrix())
+
+    def fold(self, fold: Fold[T], values: Any, weights: Any, first_row: int, n_rows: int, order: int | None) -> T:
+        if len(values) != n_rows:
+            raise changed_rows(n_rows, len(values), f"in the partition that starts at row {first_row}")
+        if order is not None and order != self.order(values):
+            raise ValueError(
+                "X's rows change their order each time that it is computed, as they do after a shuffle, so "
+                "sample_weight cannot go by position. Make the weights a column of the same frame."
+            )
+        with np.errstate(all="ignore"), thread_limit(self.n_threads):
+            return open_local(values, self.wanted, weights, first_row).reduce(fold)
+
+    def map(self, function: RowFunction, values: Any, first_row: float, number: int) -> np.ndarray:
+        """Where `first_row` is NaN, because nothing has been counted, errors count rows within the partition."""
+        if not len(values):
+            return np.empty((0, *function.row_shape), function.dtype)
+        with located(f"partition {number}" if np.isnan(first_row) else ""), thread_limit(self.n_threads):
+            return open_local(values, self.wanted, None, int(np.nan_to_num(first_row))).map(function)
+
+    def map_frame(self, function: RowFunction, frame: Any, partition_info: Any = None) -> Any:
+        """The results, under the index of their rows."""
+        import pandas
+
+        results = self.map(function, frame, np.nan, partition_info["number"] if partition_info else 0)
+        return (pandas.DataFrame if function.row_shape else pandas.Series)(results, index=frame.index)
+
+    def complete(self, imputing: RowFunction, frame: Any, partition_info: Any = None) -> Any:
+        table, values = Table(frame), self.map_frame(imputing, frame, partition_info).to_numpy()
+        return table.completed(table.names(self.wanted), values, everywhere=True)  # partitions must agree in type
 
 
 def _merge_all(merge: Callable[[T, T], T], *results: T) -> T:
     return reduce(merge, results)
 
 
+def _is_partitioned_like(weights: Any, frame: Any) -> bool:
+    is_series = hasattr(weights, "divisions") and weights.ndim == 1
+    return is_series and weights.npartitions == frame.npartitions and weights.divisions == frame.divisions
+
+
 class DaskSource(Source):
     is_sequential = False
 
     def __init__(self, collection: Any, wanted: Wanted, weights: Any) -> None:
-        self._is_array = isinstance(collection, dask.array.Array)
+        self._is_array, self._whole = isinstance(collection, dask.array.Array), collection
         if self._is_array and collection.ndim == 2 and collection.numblocks[1] > 1:
             collection = collection.rechunk({1: -1})
-        self.names = Table(collection._meta).names(wanted)
-        if self.names is not None and not self._is_array:  # read nothing else
-            needed = {*self.names, wanted.weight}
-            collection = collection[[label for label in collection.columns if str(label) in needed]]
+        meta = Table(collection._meta)
+        self.names, self.is_weighted = meta.names(wanted), weights is not None or wanted.weight is not None
         self.n_features = len(self.names) if self.names else 1 if collection.ndim == 1 else collection.shape[1]
-        self._wanted, self._weights = wanted, weights
-        self.is_weighted = weights is not None or wanted.weight is not None
-        self._partitions = list(np.ravel(collection.to_delayed())) if self._is_array else collection.to_delayed()
-        self._known_lengths = collection.chunks[0] if self._is_array else (np.nan,) * len(self._partitions)
+        wanted = Wanted(self.names, wanted.weight, insists=self.names is not None)  # in every partition, by name
+        if self.names is not None and not self._is_array:  # read nothing else
+            needed = [label for label in collection.columns if str(label) in {*self.names, wanted.weight}]
+            collection = collection[needed] if len(needed) < meta.n_columns else collection
+        if not self._is_array and _is_partitioned_like(weights, collection):
+            # Computed apart, the two could be shuffled into different orders.
+            frame = collection.to_frame("X") if collection.ndim == 1 else collection
+            collection, weights = frame.assign(**{_WEIGHT: weights}), None
+            wanted = Wanted(self.names or ("X",), _WEIGHT, insists=True)
+        self._collection, self._weights = collection, weights
+        self._reading = _Reading(wanted, max(available_threads(None) // collection.npartitions, 1))
 
     @lazy
-    def _inputs(self) -> list[tuple[Any, Any, int, int]]:
-        """The rows, weights, first row and length of each partition that has any rows."""
+    def _partitions(self) -> list[Any]:
+        delayed = self._collection.to_delayed()
+        return list(np.ravel(delayed)) if self._is_array else delayed
+
+    @property
+    def _known_lengths(self) -> tuple[float, ...]:
+        return self._collection.chunks[0] if self._is_array else (np.nan,) * len(self._partitions)
+
+    @lazy
+    def _inputs(self) -> list[tuple[Any, Any, int, int, int | None]]:
+        """The rows, weights, first row, length and order of each partition that has any rows."""
         lengths: Any = self._known_lengths
+        orders = [None] * len(lengths)
         if np.isnan(lengths).any():
-            lengths = dask.compute(*map(dask.delayed(len), self._partitions))
+            marks = [] if self._weights is None else map(dask.delayed(partial(self._reading.order)), self._partitions)
+            lengths, marks = dask.compute(list(map(dask.delayed(len), self._partitions)), list(marks))
+            orders = list(marks) or orders
         self.n_rows = int(sum(lengths))
         if not self.n_rows:
             raise NoRows
-        starts = np.cumsum([0, *lengths]).tolist()
-        inputs = zip(self._partitions, self._weight_partitions(tuple(lengths)), starts, lengths, strict=False)
-        return [item for item in inputs if item[-1]]
+        starts, weights = np.cumsum([0, *lengths]).tolist(), self._weight_partitions(tuple(lengths))
+        inputs = zip(self._partitions, weights, starts, lengths, orders, strict=False)
+        return [item for item in inputs if item[3]]
 
     def _weight_partitions(self, lengths: tuple[int, ...]) -> list[Any]:
         weights = self._weights
         if weights is None:
             return [None] * len(lengths)
-        weights = (
-            weights.to_dask_array(lengths=True) if hasattr(weights, "to_dask_array") else dask.array.asarray(weights)
-        )
+        if hasattr(weights, "to_dask_array"):
+            weights = weights.to_dask_array(lengths=True)
+        weights = dask.array.asarray(weights if is_stored(weights) else as_weights(weights, sum(lengths)))
         if np.isnan(weights.size):
             weights = weights.copy().compute_chunk_sizes()
         if weights.shape != (self.n_rows,):
@@ -81,7 +136,7 @@ class DaskSource(Source):
 
     def _reduce(self, fold: Fold[T], merge: Callable[[T, T], T]) -> T:
         # Wrapped in `partial`, arguments are opaque to Dask. The tree is fixed, so reruns give the same bits.
-        fold_one = dask.delayed(partial(_fold_partition, fold, self._wanted), name="fastem-fold", pure=False)
+        fold_one = dask.delayed(partial(self._reading.fold, fold), name="fastem-fold", pure=False)
         merge_all = dask.delayed(partial(_merge_all, merge), name="fastem-merge", pure=False)
         results = [fold_one(*item) for item in self._inputs]
         while len(results) > 1:
@@ -92,8 +147,10 @@ class DaskSource(Source):
         return result
 
     def map(self, function: RowFunction, out: Any = None) -> Any:
-        """A lazy Dask array, unless `out` asks for the results now."""
-        map_one = dask.delayed(partial(_map_partition, function, self._wanted), name="fastem-map", pure=False)
+        """A lazy array, or for a frame a lazy series or frame, unless `out` asks for the results now."""
+        if out is None and not self._is_array:
+            return _mapped(self._collection, partial(self._reading.map_frame, function))
+        map_one = dask.delayed(partial(self._reading.map, function), name="fastem-map", pure=False)
         starts = np.cumsum([0, *self._known_lengths]).tolist()
         blocks = [map_one(partition, starts[number], number) for number, partition in enumerate(self._partitions)]
         if out is None:
@@ -106,3 +163,10 @@ class DaskSource(Source):
             for block in blocks:
                 output.write(block.compute())
         return output.result()
+
+    def completed(self, imputing: RowFunction) -> Any:
+        return self.map(imputing) if self._is_array else _mapped(self._whole, partial(self._reading.complete, imputing))
+
+
+def _mapped(frame: Any, function: Callable[..., Any]) -> Any:
+    return frame.map_partitions(function, meta=function(frame._meta), enforce_metadata=False)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..kernels.rows import is_readable
+from .series import as_series, not_a_number, series_values
 
 
 def is_sparse(values: Any) -> bool:
@@ -15,36 +16,46 @@ def is_sparse(values: Any) -> bool:
 
 def as_array(values: Any, what: str) -> np.ndarray:
     """`values` as an array, with masks kept and nothing converted yet."""
-    if isinstance(values, np.ndarray):
-        return values if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
+    if type(values) in (np.ndarray, np.ma.MaskedArray):
+        return values
     if is_sparse(values):
         raise TypeError(f"{what} is sparse, but a Gaussian mixture needs dense rows. Pass `X.toarray()`.")
-    # NumPy would drop the masks of a list of masked rows.
-    is_masked = isinstance(values, list | tuple) and values and isinstance(values[0], np.ma.MaskedArray)
+    if (series := as_series(values)) is not None:
+        return series_values(series, what)
     try:
-        array = np.ma.stack(values) if is_masked else np.asarray(values)
+        if isinstance(values, list | tuple) and any(map(_may_hide_values, set(map(type, values)))):
+            rows = [as_array(row, what) for row in values]  # NumPy would drop their masks
+            array = np.ma.stack(rows) if any(map(np.ma.isMaskedArray, rows)) else np.stack(rows)
+        else:
+            array = np.asanyarray(values)
     except ValueError as error:
         raise ValueError(f"{what} is not rectangular: {error}") from None
+    if isinstance(mask := getattr(array, "mask", None), np.ndarray):  # NumPy's, or astropy's own kind
+        return np.ma.array(np.asarray(array), mask=mask)
     # NumPy turns a whole list into text for one word, which would hide where the word is.
-    return np.asarray(values, object) if array.dtype.kind in "SU" else array
+    return np.asarray(values, object) if array.dtype.kind in "SU" else np.asarray(array)
+
+
+def _may_hide_values(kind: type) -> bool:
+    return hasattr(kind, "__array__") and not (kind is np.ndarray or issubclass(kind, np.generic))
 
 
 def as_numbers(array: np.ndarray, what: str, first_row: int = 0) -> np.ndarray:
     """The same values in a readable dtype, copied only if need be. Masked values and nulls become NaN."""
     if isinstance(array, np.ma.MaskedArray):
-        return np.where(np.ma.getmaskarray(array), np.nan, as_numbers(array.data, what, first_row))
+        return np.where(np.ma.getmaskarray(array), np.nan, as_numbers(array.filled(0), what, first_row))
     dtype = array.dtype
     if is_readable(dtype):
         return array
     if dtype.kind == "b":
-        return array.view(np.uint8)
+        return np.minimum(array.view(np.uint8), 1)  # any byte but zero is true
     if dtype.kind in "iuf":
         return array.astype(np.float32 if dtype.kind == "f" and dtype.itemsize <= 4 else np.float64)
     if dtype.kind == "c":
         raise ValueError(f"Complex data not supported: {what} has dtype {dtype}.")
     if dtype.kind in "OSUT":
         return _from_objects(array.astype(object), what, first_row)
-    raise ValueError(f"{what} has dtype {dtype}, which is not a number. Convert it first.")
+    raise not_a_number(what, dtype)
 
 
 def _from_objects(array: np.ndarray, what: str, first_row: int) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Where per-row results go: a new array, the user's array, or a `.npy` file."""
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,7 +8,14 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from ..files import written_whole
+from ..files import as_path, written_whole
+from ..machine import require_memory
+
+_WAY_OUT = 'Pass out="results.npy".'
+
+
+def require_room(n_rows: int, row_shape: tuple[int, ...]) -> None:
+    require_memory(8.0 * n_rows * math.prod(row_shape), "The result", _WAY_OUT)
 
 
 class _Collected:
@@ -15,9 +23,12 @@ class _Collected:
 
     def __init__(self) -> None:
         self.blocks: list[np.ndarray] = []
+        self._n_bytes = 0
 
     def write(self, block: np.ndarray) -> None:
         self.blocks.append(block)
+        self._n_bytes += block.nbytes
+        require_memory(2 * self._n_bytes, "Joining the results so far", _WAY_OUT)
 
     def result(self) -> np.ndarray:
         return np.concatenate(self.blocks)
@@ -57,14 +68,17 @@ class _NpyFile:
         self.n_rows += len(block)
 
     def result(self) -> np.ndarray:
-        return np.load(self.path, mmap_mode="r")
+        return np.load(as_path(self.path), mmap_mode="r")
 
 
 @contextmanager
 def open_output(out: Any, n_rows: int | None, row_shape: tuple[int, ...], dtype: type) -> Iterator[Any]:
     """Yield something to `write` blocks to, whose `result()` is ready after the block."""
-    if out is None:
-        yield _Collected() if n_rows is None else _Filled(np.empty((n_rows, *row_shape), dtype))
+    if out is None and n_rows is not None:
+        require_room(n_rows, row_shape)
+        yield _Filled(np.empty((n_rows, *row_shape), dtype))
+    elif out is None:
+        yield _Collected()
     elif isinstance(out, str | os.PathLike):
         if not os.fspath(out).lower().endswith(".npy"):
             raise ValueError(f"out must be an array or a path that ends in .npy, not {os.fspath(out)!r}.")

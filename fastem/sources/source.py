@@ -11,7 +11,9 @@ import numpy as np
 from ..kernels.passes import BadValue
 from ..kernels.plan import GRID
 from ..kernels.rows import Rows
-from .outputs import open_output
+from .outputs import open_output, require_room
+from .tables import Table
+from .versions import WatchedFile
 
 T = TypeVar("T")
 Fold = Callable[[Iterable[Rows]], T]
@@ -63,6 +65,8 @@ class Source(ABC):
     n_rows: int | None = None  # known after one pass at the latest
     is_weighted: bool
     is_sequential = True  # a fold sees every chunk, in order, in this process
+    frame: Table | None = None  # the data frame or series in memory that the rows come from
+    mapped: WatchedFile | None = None  # the file behind a memory map
     on_rows: Callable[[int], object] | None = None  # told how many rows each chunk has
 
     @abstractmethod
@@ -71,7 +75,10 @@ class Source(ABC):
     def reduce(self, fold: Fold[T], merge: Callable[[T, T], T] = add) -> T:
         """Run `fold` over all chunks, or over runs of them whose results `merge` joins in order."""
         try:
-            return self._reduce(fold, merge)
+            if self.mapped is None:
+                return self._reduce(fold, merge)
+            with self.mapped.unchanged(is_held_open=True):
+                return self._reduce(fold, merge)
         except BadValue as bad:
             raise self._explained(bad) from None
 
@@ -97,6 +104,11 @@ class Source(ABC):
             self.reduce(fold)
         return output.result()
 
+    def completed(self, imputing: RowFunction) -> Any:
+        """The rows that `imputing` gives, as a data frame like the source's own if it is one."""
+        values = self.map(imputing)
+        return values if self.frame is None else self.frame.completed(self.names, values)
+
 
 class InMemory(Source):
     def __init__(self, rows: Rows, names: tuple[str, ...] | None = None) -> None:
@@ -112,4 +124,5 @@ class InMemory(Source):
     def map(self, function: RowFunction, out: Any = None) -> Any:
         if out is not None:
             return super().map(function, out)
+        require_room(len(self.rows), function.row_shape)
         return self.reduce(lambda _: function(self.rows))

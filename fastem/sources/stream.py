@@ -1,17 +1,16 @@
 """Sources that are read afresh for each pass, a piece at a time."""
 
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import chain
 from queue import Queue
 from typing import Any
 
-import numba
 import numpy as np
 
+from ..kernels.compiler import Background
 from ..kernels.rows import Rows
-from ..kernels.threads import available_threads
+from ..kernels.threads import available_threads, thread_limit
 from .numbers import as_weights
 from .regrid import regrid
 from .source import Fold, NoRows, Source, T, changed_rows, located
@@ -101,17 +100,17 @@ def _overlapped(fold: Fold[T], chunks: Iterable[Rows]) -> T:
         nonlocal stopped
         arriving = iter(queue.get, None)
         try:
-            if available_threads(None) != n_threads:
-                numba.set_num_threads(n_threads)
-            with np.errstate(**float_errors):
+            with thread_limit(n_threads), np.errstate(**float_errors):
                 return fold(rows for rows in arriving if not stopped)
         finally:
             stopped = True
             for _ in arriving:  # so that the reader is never left blocked
                 pass
 
-    executor = ThreadPoolExecutor(1, "fastem-fold")
-    future = executor.submit(consume)
+    try:
+        folding = Background(consume)
+    except RuntimeError:  # no more threads are to be had
+        return fold(chunks)
     try:
         for rows in chunks:
             if stopped:
@@ -123,7 +122,7 @@ def _overlapped(fold: Fold[T], chunks: Iterable[Rows]) -> T:
         with queue.mutex:
             queue.queue.clear()
         queue.put(None)
-        executor.shutdown(wait=not isinstance(error, KeyboardInterrupt))
+        if not isinstance(error, KeyboardInterrupt):
+            folding.wait()
         raise
-    executor.shutdown()
-    return future.result()
+    return folding.result()

@@ -1,5 +1,6 @@
 """Picking columns from arrays, structured arrays and data frames."""
 
+import json
 import re
 import sys
 from collections import Counter
@@ -11,6 +12,7 @@ import numpy as np
 
 from ..kernels.rows import Rows
 from .numbers import as_array, as_numbers, as_weights
+from .series import as_series, not_a_number, series_values
 
 # What pandas and Dask call an index when they store it. The name outlives the metadata that says so.
 _UNNAMED_INDEX = re.compile(r"__(index_level_\d+|null_dask_index)__$")
@@ -29,6 +31,9 @@ class Wanted:
         names = self.names or tuple(
             name for name in available if name != self.weight and name not in index and not _UNNAMED_INDEX.match(name)
         )
+        others = [name for name in available if name != self.weight]
+        if not self.insists and set(names).isdisjoint(others) and _are_placeholders(others):
+            names = tuple(others)
         counts, needed = Counter(available), names if self.weight is None else (*names, self.weight)
         if missing := [name for name in needed if not counts[name]]:
             raise ValueError(f"X lacks the columns {missing}. It has {list(available)[:50]}.")
@@ -37,9 +42,24 @@ class Wanted:
         return names
 
 
+def _are_placeholders(names: list[str]) -> bool:
+    """Whether these are the names that pandas or Polars gives to columns that have none."""
+    return any(names == [f"{prefix}{j}" for j in range(max(len(names), 1))] for prefix in ("", "column_"))
+
+
 def index_columns(schema: Any) -> list[str]:
     """The columns of an Arrow schema that hold a pandas index."""
     return [name for name in (schema.pandas_metadata or {}).get("index_columns", []) if isinstance(name, str)]
+
+
+def _is_pandas(values: Any) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(values, pandas.DataFrame)
+
+
+def _is_arrow_table(values: Any) -> bool:
+    arrow = sys.modules.get("pyarrow")
+    return arrow is not None and isinstance(values, arrow.RecordBatch | arrow.Table)
 
 
 def _is_labelled_row(row: Any) -> bool:
@@ -55,26 +75,44 @@ class Table:
         self.available: list[str] | None = None
         self.index: list[str] = []
         self.is_flat = False
+        self._extensions: dict[str, str] = {}  # Arrow types that no loaded library knows, which look like their storage
         if isinstance(values, list | tuple) and values and _is_labelled_row(values[0]):
             values = sys.modules["pandas"].DataFrame(values)
+        self._native = values
         self.data: Any = None if isinstance(values, np.ndarray | list | tuple) else self._as_frame(values)
-        if self.data is None:
+        self.is_frame = self.data is not None
+        if self.is_frame:
+            return
+        if hasattr(values, "colnames") and hasattr(values, "itercols"):  # astropy's, whose array has no masks
+            self._name(values.colnames)
+            self.data = values
+        else:
             self._set_array(as_array(values, "X"))
 
     def _as_frame(self, values: Any) -> Any:
         import narwhals
 
-        if (arrow := sys.modules.get("pyarrow")) and isinstance(values, arrow.RecordBatch | arrow.Table):
-            values, self.index = arrow.table(values), index_columns(values.schema)
-        frame = narwhals.from_native(values, pass_through=True, allow_series=True)
+        if (series := as_series(values)) is not None:
+            self.is_flat = True
+            return series.alias("X").to_frame()
+        # narwhals refuses a frame in which any name repeats, but only the wanted ones matter.
+        if _is_arrow_table(values):
+            values, self.index = sys.modules["pyarrow"].table(values), index_columns(values.schema)
+            self._name(values.column_names)
+            kinds = {field.name: (field.metadata or {}).get(b"ARROW:extension:name") for field in values.schema}
+            self._extensions = {name: kind.decode() for name, kind in kinds.items() if kind}
+            if len(self.labels) < values.num_columns:
+                values = values.select(sorted(map(values.column_names.index, self.labels)))
+        elif _is_pandas(values) and not values.columns.is_unique:
+            self._name(list(values.columns))
+            values = values.loc[:, ~values.columns.duplicated()]
+        frame = narwhals.from_native(values, pass_through=True)
         if isinstance(frame, narwhals.LazyFrame):
             raise TypeError("X is a lazy frame. Collect it, or pass a function that yields its batches.")
-        if isinstance(frame, narwhals.Series):
-            self.is_flat = True
-            return frame.alias("X").to_frame()
         if not isinstance(frame, narwhals.DataFrame):
             return None
-        self._name(frame.columns)
+        if self.available is None:
+            self._name(frame.columns)
         return frame
 
     def _name(self, labels: Sequence[Any]) -> None:
@@ -94,6 +132,10 @@ class Table:
     def __len__(self) -> int:
         return len(self.data)
 
+    @property
+    def n_columns(self) -> int:
+        return self.data.shape[1] if self.available is None else len(self.available)
+
     def names(self, wanted: Wanted) -> tuple[str, ...] | None:
         if self.available is not None:
             return wanted.pick(self.available, self.index)
@@ -107,42 +149,55 @@ class Table:
         if names == () or (names is None and data.shape[1] == 0):
             raise ValueError(f"X has 0 feature(s) (shape=({len(data)}, 0)) while a minimum of 1 is required.")
         if names is None:
-            values = (
-                as_numbers(data, "X", first_row) if isinstance(data, np.ndarray) else [_column(data, "X", first_row)]
-            )
+            values = [self._column(data, "X", first_row)] if self.is_frame else as_numbers(data, "X", first_row)
             return Rows(values, None, first_row)
-        columns = [_column(data, self.labels[name], first_row) for name in names]
+        try:
+            columns = [self._column(data, self.labels[name], first_row) for name in names]
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"{error} To leave it out, list the others in columns=.") from None
         if wanted.weight is None:
             return Rows(columns, None, first_row)
-        weights = as_weights(_column(data, self.labels[wanted.weight], first_row), len(data), first_row)
+        weights = as_weights(self._column(data, self.labels[wanted.weight], first_row), len(data), first_row)
         return Rows(columns, weights, first_row)
 
+    def _column(self, data: Any, label: Any, first_row: int) -> np.ndarray:
+        what = f"Column {label!r}"
+        if label in self._extensions:
+            raise not_a_number(what, self._extensions[label])
+        array = series_values(data.get_column(label), what) if self.is_frame else as_array(data[label], what)
+        if array.ndim != 1:
+            raise ValueError(f"{what} holds arrays, not numbers.")
+        return as_numbers(array, what, first_row)
 
-def _to_numpy(series: Any) -> np.ndarray:
+    def completed(self, names: tuple[str, ...] | None, values: np.ndarray, everywhere: bool = False) -> Any:
+        """A new frame or series, with `values` in those of the named columns that have gaps, or `everywhere`."""
+        labels = ["X"] if names is None else [self.labels[name] for name in names]
+        filled = {
+            label: np.ascontiguousarray(column)
+            for label, column in zip(labels, values.T, strict=True)
+            if everywhere or np.isnan(self._column(self.data, label, 0)).any()
+        }
+        if not self.is_flat:
+            return _with_columns(self._native, filled)
+        series = _with_columns(self.data.to_native(), filled)["X"]
+        return series.rename(self._native.name) if hasattr(series, "rename") else series
+
+
+def _with_columns(frame: Any, columns: dict[Any, np.ndarray]) -> Any:
     import narwhals
 
-    if series.dtype == narwhals.Categorical and series.implementation.is_pyarrow():
-        encoded = series.to_native()  # its own conversion puts other values where the nulls are
-        return encoded.cast(encoded.type.value_type).to_numpy()
-    if series.dtype not in (narwhals.Int128, narwhals.UInt128):  # NumPy has no such type
-        array = series.to_numpy()
-        if array.dtype != object or not (series.dtype.is_numeric() or series.dtype == narwhals.Boolean):
-            return array
-    return series.cast(narwhals.Float64).to_numpy()
-
-
-def _column(data: Any, label: Any, first_row: int) -> np.ndarray:
-    what = f"Column {label!r}"
-    if isinstance(data, np.ndarray):
-        array = data[label]
+    if _is_pandas(frame):
+        frame = frame.copy()
+        for label, values in columns.items():
+            frame[label] = values
+    elif _is_arrow_table(frame):
+        for label, values in columns.items():
+            frame = frame.set_column(frame.schema.get_field_index(label), label, sys.modules["pyarrow"].array(values))
+        if notes := frame.schema.pandas_metadata:  # they would turn a column of whole numbers back into one
+            notes["columns"] = [column for column in notes["columns"] if column.get("field_name") not in columns]
+            frame = frame.replace_schema_metadata({**frame.schema.metadata, b"pandas": json.dumps(notes)})
     else:
-        series = data.get_column(label)
-        dtype = series.dtype
-        if dtype.is_temporal() or dtype.is_nested():
-            raise ValueError(
-                f"{what} has type {dtype}, which is not a number. Convert it, or leave it out with columns=."
-            )
-        array = _to_numpy(series)
-    if array.ndim != 1:
-        raise ValueError(f"{what} holds arrays, not numbers.")
-    return as_numbers(array, what, first_row)
+        frame = narwhals.from_native(frame)
+        added = [narwhals.new_series(*column, backend=frame.implementation) for column in columns.items()]
+        frame = frame.with_columns(*added).to_native()
+    return frame

@@ -113,3 +113,13 @@ def test_a_disabled_compiler_is_named(tmp_path):
             print(error)
     """
     assert "NUMBA_DISABLE_JIT" in run(tmp_path, code, NUMBA_DISABLE_JIT=1)
+
+
+def test_kernels_with_one_name_have_their_own_entries(tmp_path):
+    source = (
+        "from fastem.kernels.compiler import INTEGER, routine\n@routine(INTEGER)\ndef step(x):\n    return x + {}\n"
+    )
+    for number in 1, 2:
+        (tmp_path / f"module_{number}.py").write_text(source.format(number))
+    code = "import module_1, module_2; print(module_1.step.run(0), module_2.step.run(0))"
+    assert run(tmp_path, code, NUMBA_CACHE_DIR=tmp_path) == "1 2"

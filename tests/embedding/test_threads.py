@@ -91,3 +91,22 @@ def test_a_process_that_may_start_no_more_threads_still_fits(monkeypatch, expect
     monkeypatch.setattr(threads, "_pool_is_safe", lambda: False)
     monkeypatch.setattr(threading.Thread, "start", refuse)
     assert workload.outcome() == expected
+
+
+def test_a_thread_that_outlives_the_main_one(tmp_path):
+    code = """
+        import threading
+        import numpy as np
+        import fastem
+
+        def job():
+            threading.main_thread().join()
+            X = np.random.default_rng(0).normal(size=(50_000, 2))
+            np.save("rows.npy", X)
+            model = fastem.GaussianMixture(verbose=0).fit("rows.npy")
+            print(model.score(lambda: [X]) == model.score(X), len(model.sample(300_000)[0]))
+            print(fastem.BayesianGaussianMixture(2, random_state=0).fit(X[:500]).converged_)
+
+        threading.Thread(target=job).start()
+    """
+    assert run(tmp_path, code) == "True 300000\nTrue"

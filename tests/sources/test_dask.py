@@ -8,11 +8,14 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from distributed import Client, LocalCluster, get_worker
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastem
+from fastem.kernels import threads
+from fastem.sources.opening import open_source
 
 from .fits import NAMES, WEIGHTS, X, assert_same_fit, fitted, with_gaps, with_value
 
@@ -111,3 +114,71 @@ def test_killed_worker_changes_nothing(tmp_path):
     assert_same_fit(disturbed, calm, 0)
     assert_same_fit(calm, fitted(X))
     assert_array_equal(labels, calm.predict(X))
+
+
+def shuffled(step):
+    frame = dd.from_pandas(WIDE.assign(key=np.arange(len(X)) * 7 % 50, row=np.arange(len(X))), 6)
+    if step == "merge":
+        return frame.merge(dd.from_pandas(pd.DataFrame({"key": np.arange(50)}), 6), on="key")
+    return getattr(frame, step)("key")
+
+
+shuffles = pytest.mark.parametrize("step", ["merge", "sort_values", "set_index", "shuffle"])
+
+
+@shuffles
+def test_weights_follow_their_rows_through_a_shuffle(step):
+    frame = shuffled(step)
+    assert_same_fit(fitted(frame[NAMES], sample_weight=2 * frame.w), fitted(X, sample_weight=WEIGHTS))
+    mean = fastem.GaussianMixture().fit(frame.a, sample_weight=frame.w).means_.item()
+    assert mean == pytest.approx(np.average(X[:, 0], weights=WEIGHTS))
+
+
+@shuffles
+def test_predictions_line_up_with_their_frame(step):
+    frame, model = shuffled(step), fitted(WIDE[NAMES])
+    result = frame.assign(score=model.score_samples(frame), first=model.predict_proba(frame)[0]).compute()
+    assert_allclose(result.score, model.score_samples(X[result.row]), rtol=1e-12)
+    assert_allclose(result["first"], model.predict_proba(X[result.row])[:, 0], atol=1e-12)
+
+
+def test_weights_by_position_are_refused_for_rows_that_move():
+    turns = count()
+    moving = dask.delayed(lambda: np.roll(X, next(turns), axis=0))()
+    with pytest.raises(ValueError, match="change their order"):
+        fitted(da.from_delayed(moving, (np.nan, 3), float), sample_weight=WEIGHTS)
+
+
+@pytest.mark.parametrize("convert", [lambda w: pd.Series(w, dtype="Float64"), pl.Series, list, pd.Series])
+def test_weights_of_any_kind(convert):
+    for source in da.from_array(X, (7000, 3)), dd.from_pandas(WIDE[NAMES], 3):
+        assert_same_fit(fitted(source, sample_weight=convert(WEIGHTS)), fitted(X, sample_weight=WEIGHTS))
+
+
+def test_partitions_go_by_name(tmp_path):
+    WIDE[NAMES][:9000].to_csv(tmp_path / "0.csv", index=False)
+    WIDE[NAMES[::-1]][9000:].to_csv(tmp_path / "1.csv", index=False)
+    frame = dd.read_csv(tmp_path / "*.csv")
+    model = fitted(frame)
+    assert_same_fit(model, fitted(X))
+    assert_array_equal(model.predict(frame).compute(), model.predict(X))
+    WIDE[["a", "b", "w"]].to_csv(tmp_path / "1.csv", index=False)
+    with pytest.raises(ValueError, match="'c'"):
+        fitted(dd.read_csv(tmp_path / "*.csv"))
+
+
+def test_impute_returns_a_lazy_frame():
+    frame = WIDE.assign(a=with_gaps()[:, 0]).set_axis(3 * np.arange(len(X)))
+    model = fitted(frame, columns=NAMES)
+    with dask.config.set({"dataframe.convert-string": False}):
+        pd.testing.assert_frame_equal(model.impute(dd.from_pandas(frame, 3)).compute(), model.impute(frame))
+
+
+@pytest.mark.parametrize(("allowed", "n_partitions", "expected"), [(8, 1, 8), (8, 3, 2), (8, 20, 1), (1, 1, 1)])
+def test_tasks_share_the_callers_threads(monkeypatch, allowed, n_partitions, expected):
+    monkeypatch.setattr(threads, "_numba_threads", lambda: 64)
+    monkeypatch.setattr(threads, "cpu_quota", lambda: 64)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    with threads.thread_limit(allowed):
+        source = open_source(da.from_array(X, (len(X) // n_partitions, 3)))
+    assert source.reduce(lambda _: threads.available_threads(None), max) == expected

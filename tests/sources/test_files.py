@@ -10,6 +10,8 @@ import zarr
 from numpy.testing import assert_allclose
 from pyarrow import parquet
 
+import fastem
+
 from .fits import NAMES, WEIGHTS, X, assert_same_fit, fitted
 
 FRAME = pd.DataFrame(X, columns=NAMES)
@@ -176,3 +178,69 @@ def test_other_bad_files(tmp_path):
     for columns in None, NAMES:
         with pytest.raises(ValueError, match=r"1\.parquet.*'c'"):
             fitted([tmp_path / "0.parquet", tmp_path / "1.parquet"], columns=columns)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_npy_of_several_chunks(tmp_path, order):
+    rows = np.array(np.tile(X, (13, 1)) + np.arange(13 * len(X))[:, None] * 1e-6, order=order)
+    np.save(tmp_path / "rows.npy", rows)
+    assert_reads_as(tmp_path / "rows.npy", rows)
+
+
+@pytest.mark.parametrize("pattern", ["part.{}.parquet", "batch{}/rows.parquet", "{}", "k=1/data_{}.parquet"])
+def test_numbered_parts_are_read_in_order(tmp_path, pattern):
+    for number, rows in enumerate(np.split(X, 12)):
+        (path := tmp_path / pattern.format(number)).parent.mkdir(exist_ok=True)
+        pd.DataFrame(rows, columns=NAMES).to_parquet(path)
+    assert_reads_as(tmp_path, X)
+
+
+def test_parts_with_random_names_are_read_in_the_order_of_pandas(tmp_path):
+    for rows in np.split(X, 20):
+        pd.DataFrame(rows, columns=NAMES).assign(k=1).to_parquet(tmp_path, partition_cols=["k"])
+    assert_reads_as(tmp_path, pd.read_parquet(tmp_path)[NAMES].to_numpy())
+
+
+def test_empty_files_in_a_folder_are_skipped(tmp_path):
+    pd.DataFrame().to_parquet(tmp_path / "0.parquet")
+    FRAME[:0][["b"]].to_parquet(tmp_path / "2.parquet")
+    FRAME.to_parquet(tmp_path / "1.parquet")
+    (tmp_path / "finished").touch()
+    assert_reads_as(tmp_path, X)
+
+
+@pytest.mark.parametrize("is_polars", [False, True])
+@pytest.mark.parametrize("values", [(0.5, 1.5), (1, 3_000_000_000), (1e-9, 2.0)])
+def test_numeric_keys_are_numbers(tmp_path, is_polars, values):
+    frame = FRAME.assign(w=np.resize(values, len(X)))
+    if is_polars:
+        pl.from_pandas(frame).write_parquet(tmp_path / "rows", partition_by="w")
+    else:
+        frame.to_parquet(tmp_path / "rows", partition_cols=["w"])
+    assert_same_fit(fitted(tmp_path / "rows", sample_weight="w"), fitted(X, sample_weight=frame.w))
+    assert_same_fit(fitted(tmp_path / "rows"), fitted(X))
+
+
+@pytest.mark.parametrize("is_uri", [False, True])
+def test_home_paths_and_file_uris(tmp_path, monkeypatch, is_uri):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("USERPROFILE", str(tmp_path))
+    FRAME.to_parquet(tmp_path / "my rows")
+    rows, out, saved = ((tmp_path / name).as_uri() if is_uri else f"~/{name}" for name in ("my rows", "o.npy", "m"))
+    model = fitted([rows])
+    model.save(saved)
+    assert_allclose(fastem.load(saved).score_samples(rows, out=out), model.score_samples(X), rtol=1e-12)
+    assert {path.name for path in tmp_path.iterdir()} == {"my rows", "o.npy", "m"}
+
+
+def test_the_longest_name_can_be_written(tmp_path):
+    assert len(fitted(X).predict(X, out=tmp_path / ("\N{SNOWMAN}" * 83 + ".npy"))) == len(X)
+
+
+def test_chunks_of_uneven_sizes():
+    class Uneven(Sliceable):
+        @property
+        def chunks(self):
+            raise NotImplementedError  # as Zarr does
+
+    assert_reads_as(Uneven(X), X)

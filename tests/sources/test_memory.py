@@ -2,6 +2,7 @@
 
 import tracemalloc
 
+import h5py
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -53,3 +54,23 @@ def test_frames_are_not_copied_whole(model, frame):
     column = np.tile(BLOCK[:, 0], 10)
     table = frame({str(j): column for j in range(16)})
     assert peak_bytes(model.score, table) < 16 * column.nbytes / 2
+
+
+@pytest.mark.parametrize("layout", ["by columns", "compound"])
+def test_stored_arrays_are_not_read_whole(tmp_path, model, layout):
+    n = 1_000_000
+    with h5py.File(tmp_path / "rows.h5", "w") as file:
+        if layout == "compound":
+            stored = file.create_dataset("rows", (n,), [(f"x{j}", "f8") for j in range(16)], chunks=(1000,))
+        else:
+            stored = file.create_dataset("rows", (n, 16), "f8", chunks=(n, 1))
+        assert peak_bytes(model.score, stored) < 64 * MEGABYTE
+
+
+@pytest.mark.filterwarnings("ignore::fastem.DegenerateWarning")
+def test_constant_columns_need_no_more():
+    rows = np.zeros((200_000, 200), np.float32)
+    rows[:, :2] = clusters(len(rows), 2, 2, separation=10)[0]
+    fit = GaussianMixture(2, covariance_type="diag", random_state=0).fit
+    fit(rows[:20_000])
+    assert peak_bytes(fit, rows) < 1.5 * peak_bytes(fit, rows[:130_000])

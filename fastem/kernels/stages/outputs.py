@@ -31,6 +31,16 @@ def write_scores(tile: Tile) -> None:
 
 
 @stage
+def write_component_scores(tile: Tile) -> None:
+    """The log of each component's weight times its density, in nats."""
+    costs, pitch, n_components, constant = tile.shares, tile.pitch, tile.n_components, tile.totals[0]
+    out = cast(tile.side, tile.scores) + tile.start * n_components
+    for t in range(tile.count):
+        for k in range(n_components):
+            out[t * n_components + k] = constant - costs[k * pitch + t] * math.log(2.0)
+
+
+@stage
 def write_probabilities(tile: Tile) -> None:
     """Follows `soften`. Rows are normalised again in float64, so they sum to one in any lanes."""
     shares, pitch, n_components, count = tile.shares, tile.pitch, tile.n_components, tile.count
