@@ -93,6 +93,13 @@ def test_values_that_disagree_are_refused_at_each_use(tmp_path, change, message)
     assert_array_equal(model.fit(X).means_, fitted().means_)
 
 
+def test_a_disagreement_along_the_longest_axis_is_seen():
+    model = GaussianMixture.from_params([1], [[0, 0]], [[[1, 0.9999], [0.9999, 1]]])
+    model.covariances_, model.precisions_ = model.covariances_, model.precisions_ + 10
+    with pytest.raises(ValueError, match="disagree"):
+        model.sample()
+
+
 def test_a_warm_start_goes_on_from_them():
     model, expected = GaussianMixture(3, warm_start=True), fitted()
     for name in "weights_", "means_", "covariances_":

@@ -48,6 +48,10 @@ def test_from_sklearn(tmp_path, name, kind):
 
 def test_from_sklearn_of_other_things():
     assert fastem.from_sklearn(mixture.GaussianMixture(3)).fit(X).means_.shape == (3, 3)
+    edited = mixture.BayesianGaussianMixture(n_components=3, random_state=0).fit(X)
+    edited.weights_ = np.array([0.9, 0.05, 0.05])
+    with pytest.raises(ValueError, match="do not agree"):
+        fastem.from_sklearn(edited)
     with pytest.raises(TypeError, match="not str"):
         fastem.from_sklearn("model")
 
@@ -96,6 +100,15 @@ class Fixed(GaussianMixture):
     def __init__(self, size, rule=len):
         super().__init__(size, covariance_type="diag", random_state=0)
         self.size, self.rule = size, rule
+
+
+def test_starred_arguments_are_not_lost():
+    class Starred(GaussianMixture):
+        def __init__(self, *arguments, cutoff=1, **settings):
+            super().__init__(*arguments, **settings)
+            self.cutoff = cutoff
+
+    assert clone(Starred(3, tol=0.1)).get_params() == {"cutoff": 1, "n_components": 3, "tol": 0.1}
 
 
 def test_forwarded_settings_are_not_lost():

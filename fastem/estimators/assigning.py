@@ -97,8 +97,11 @@ def _from_form(name: str, values: np.ndarray, shape: Shape) -> Parameters:
 
 def _is_inverse(precisions: np.ndarray, model: Parameters) -> bool:
     """To the rounding that the covariances' conditioning allows."""
-    widths = np.sqrt(model.variances[0])[..., None]
-    units = widths * (widths.swapaxes(1, 2) if model.shape.is_matrix else widths)
-    ours, theirs = model.precisions[0] * units, precisions * units
-    size = abs(ours).max(axis=(1, 2), keepdims=True)
-    return bool((abs(theirs - ours) <= size * np.minimum(1e-3 + _ROUNDING * size, 0.1)).all())
+    shape, whiteners = model.shape, model.whiteners[0]
+    if not shape.is_matrix:
+        return bool((abs(precisions / whiteners**2 - 1) < 1e-3).all())
+    widths = np.sqrt(model.variances[0])[:, None]
+    roots = np.linalg.inv(whiteners * widths)  # of the correlations, so that units do not matter
+    whitened = roots.swapaxes(1, 2) @ (precisions * widths * widths.swapaxes(1, 2)) @ roots
+    conditioning = ((whiteners * widths) ** 2).sum(axis=(1, 2), keepdims=True)
+    return bool((abs(whitened - np.eye(shape.n_features)) <= np.minimum(1e-3 + _ROUNDING * conditioning, 0.1)).all())

@@ -32,4 +32,6 @@ def to_sklearn(model: object, class_name: str, settings: dict[str, Any], state: 
         shared["weight_concentration_prior_type"] = PRIOR_TYPES[not state.posterior.prior.is_process]
     theirs.set_params(**copy.deepcopy(shared))
     vars(theirs).update({name: copy.deepcopy(getattr(model, name)) for name in _ATTRIBUTES if hasattr(model, name)})
+    if state.names == tuple(map(str, range(shape.n_features))):  # to scikit-learn, numbers are no names
+        del theirs.feature_names_in_
     return theirs

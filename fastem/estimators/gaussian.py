@@ -117,9 +117,8 @@ class GaussianMixture(Mixture):
         shape = shape_for(checks.choice("covariance_type", covariance_type, COVARIANCE_TYPES), *centres.shape)
         model = checks.positive_definite("covariances", covariances, shape)
         model.weights[:], model.means[:] = checks.mixing_weights("weights", weights, len(centres)), centres
-        settings = {"n_components": len(centres), "covariance_type": covariance_type}
-        blank = cls(**{name: settings[name] for name in cls._accepted() if name in settings})  # type: ignore[arg-type]
-        return blank._of_known(Fitted.known(model, names))
+        settings: dict[str, Any] = {"covariance_type": covariance_type} if "covariance_type" in cls._accepted() else {}
+        return cls(len(centres), **settings)._of_known(Fitted.known(model, names))
 
     def _of_known(self, state: Fitted) -> Self:
         """A model with this state, and with settings that fit it. A subclass's constructor may not take them."""

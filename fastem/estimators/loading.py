@@ -55,7 +55,7 @@ def from_sklearn(model: Any) -> GaussianMixture | BayesianGaussianMixture:
     state = replace(
         state,
         names=tuple(model.feature_names_in_) if hasattr(model, "feature_names_in_") else None,
-        bounds=tuple(float(bound) for bound in bounds if np.isfinite(bound)),
+        bounds=tuple(float(bound) for bound in np.ravel(bounds) if np.isfinite(bound)),
         converged=bool(getattr(model, "converged_", False)),
     )
     return ours._with(_with_posterior(state, model) if is_bayesian else state)
@@ -74,5 +74,7 @@ def _with_posterior(state: Fitted, model: Any) -> Fitted:
     )
     counts = np.maximum(np.asarray(model.mean_precision_, np.float64) - prior.mean_precision, 0.0)
     posterior = Posterior(prior, shape, counts[None])
+    if not np.allclose(posterior.weights, parameters.weights, atol=1e-4):
+        raise ValueError("The model's weights_ do not agree with its mean_precision_ and priors.")
     parameters.weights[:] = posterior.parameters(Moments.of(parameters, 1.0), state.regulariser).weights
     return replace(state, posterior=posterior, seen=float(counts.sum()))

@@ -204,7 +204,10 @@ class Mixture(Estimator, FittedAttributes, ABC):
         return self._per_row(X, Task.SCORES, out)
 
     def component_log_densities(self, X: Any, *, out: Any = None) -> np.ndarray:
-        """Each row's log density under each component, without the weights, shape (N, K). `out` is as for `predict`."""
+        """Each row's log density under each component, without the weights, shape (N, K).
+
+        It is zero where nothing is observed. `out` is as for `predict`.
+        """
         model = self._fitted.parameters.copy()
         model.weights[:] = 1.0
         return self._open(X).map(PerRow(model, Task.COMPONENT_SCORES, self._policy), out)

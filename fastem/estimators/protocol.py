@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from collections.abc import Iterable
 from functools import cache
 from typing import Any, Self
 
@@ -17,7 +18,7 @@ _HOOKS = re.compile(
 
 class Estimator:
     _takes_gaps = False
-    _forwarded: tuple[str, ...] = ()  # the settings that a subclass's constructor took as **kwargs
+    _forwarded: tuple[str, ...] = ()  # the settings that a subclass's constructor took as *args or **kwargs
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -29,10 +30,13 @@ class Estimator:
 
     def __new__(cls, *arguments: Any, **settings: Any) -> Self:
         model = super().__new__(cls)
-        model._note_forwarded(settings)
+        is_starred = [each.kind is each.VAR_POSITIONAL for each in cls._signature()]
+        n_starred = len(arguments) - is_starred.index(True) if any(is_starred) else 0
+        inherited = [name for name in cls._accepted() if name not in cls._defaults()]
+        model._note_forwarded([*inherited[: max(n_starred, 0)], *settings])
         return model
 
-    def _note_forwarded(self, settings: dict[str, Any]) -> None:
+    def _note_forwarded(self, settings: Iterable[str]) -> None:
         if new := [name for name in settings if name not in self._defaults() and name not in self._forwarded]:
             self._forwarded = (*self._forwarded, *new)
 

@@ -16,10 +16,10 @@ from .outputs import open_output
 from .readers import is_stored
 from .source import Fold, NoRows, RowFunction, Source, T, changed_rows, located
 from .tables import Table, Wanted
-from .versions import fingerprint
 
 _FAN_IN = 16
 _WEIGHT = "__sample_weight__"  # the column that a series of weights travels in
+_SHUFFLE_TASKS = ("zpartd", "shuffle-transfer", "hash-join-transfer")  # of shuffles that put rows in no fixed order
 
 
 class _Reading(NamedTuple):
@@ -28,21 +28,9 @@ class _Reading(NamedTuple):
     wanted: Wanted
     n_threads: int
 
-    def order(self, values: Any) -> int:
-        """A mark that changes with the order of the rows."""
-        if not len(values):
-            return 0
-        some = Table(values).rows(self.wanted, part=slice(None, None, len(values) // 64 + 1))
-        return fingerprint(some.matrix())
-
-    def fold(self, fold: Fold[T], values: Any, weights: Any, first_row: int, n_rows: int, order: int | None) -> T:
+    def fold(self, fold: Fold[T], values: Any, weights: Any, first_row: int, n_rows: int) -> T:
         if len(values) != n_rows:
             raise changed_rows(n_rows, len(values), f"in the partition that starts at row {first_row}")
-        if order is not None and order != self.order(values):
-            raise ValueError(
-                "X's rows change their order each time that it is computed, as they do after a shuffle, so "
-                "sample_weight cannot go by position. Make the weights a column of the same frame."
-            )
         with np.errstate(all="ignore"), thread_limit(self.n_threads):
             return open_local(values, self.wanted, weights, first_row).reduce(fold)
 
@@ -74,6 +62,14 @@ def _is_partitioned_like(weights: Any, frame: Any) -> bool:
     return is_series and weights.npartitions == frame.npartitions and weights.divisions == frame.divisions
 
 
+def _count_shuffles(collection: Any) -> int:
+    if not dask.is_dask_collection(collection):
+        return 0
+    graph = (collection.optimize() if hasattr(collection, "divisions") else collection).__dask_graph__()
+    names = {str(key[0] if isinstance(key, tuple) else key) for key in graph}
+    return sum(name.startswith(_SHUFFLE_TASKS) for name in names)
+
+
 class DaskSource(Source):
     is_sequential = False
 
@@ -88,11 +84,17 @@ class DaskSource(Source):
         if self.names is not None and not self._is_array:  # read nothing else
             needed = [label for label in collection.columns if str(label) in {*self.names, wanted.weight}]
             collection = collection[needed] if len(needed) < meta.n_columns else collection
+        n_shuffles = 0 if weights is None else _count_shuffles(collection) + _count_shuffles(weights)
         if not self._is_array and _is_partitioned_like(weights, collection):
-            # Computed apart, the two could be shuffled into different orders.
             frame = collection.to_frame("X") if collection.ndim == 1 else collection
             collection, weights = frame.assign(**{_WEIGHT: weights}), None
             wanted = Wanted(self.names or ("X",), _WEIGHT, insists=True)
+            n_shuffles = n_shuffles and n_shuffles - 2 * _count_shuffles(collection)  # none, if the two share them all
+        if n_shuffles:
+            raise ValueError(
+                "X or sample_weight comes from a shuffle that the other does not share, so their rows may come in "
+                "different orders. Keep both in one frame, and give sample_weight as the name of its column."
+            )
         self._collection, self._weights = collection, weights
         self._reading = _Reading(wanted, max(available_threads(None) // collection.npartitions, 1))
 
@@ -106,19 +108,16 @@ class DaskSource(Source):
         return self._collection.chunks[0] if self._is_array else (np.nan,) * len(self._partitions)
 
     @lazy
-    def _inputs(self) -> list[tuple[Any, Any, int, int, int | None]]:
-        """The rows, weights, first row, length and order of each partition that has any rows."""
+    def _inputs(self) -> list[tuple[Any, Any, int, int]]:
+        """The rows, weights, first row and length of each partition that has any rows."""
         lengths: Any = self._known_lengths
-        orders = [None] * len(lengths)
         if np.isnan(lengths).any():
-            marks = [] if self._weights is None else map(dask.delayed(partial(self._reading.order)), self._partitions)
-            lengths, marks = dask.compute(list(map(dask.delayed(len), self._partitions)), list(marks))
-            orders = list(marks) or orders
+            lengths = dask.compute(*map(dask.delayed(len), self._partitions))
         self.n_rows = int(sum(lengths))
         if not self.n_rows:
             raise NoRows
         starts, weights = np.cumsum([0, *lengths]).tolist(), self._weight_partitions(tuple(lengths))
-        inputs = zip(self._partitions, weights, starts, lengths, orders, strict=False)
+        inputs = zip(self._partitions, weights, starts, lengths, strict=False)
         return [item for item in inputs if item[3]]
 
     def _weight_partitions(self, lengths: tuple[int, ...]) -> list[Any]:
@@ -126,7 +125,7 @@ class DaskSource(Source):
         if weights is None:
             return [None] * len(lengths)
         if hasattr(weights, "to_dask_array"):
-            weights = weights.to_dask_array(lengths=True)
+            weights = weights.optimize().to_dask_array(lengths=True)  # optimising may join partitions
         weights = dask.array.asarray(weights if is_stored(weights) else as_weights(weights, sum(lengths)))
         if np.isnan(weights.size):
             weights = weights.copy().compute_chunk_sizes()

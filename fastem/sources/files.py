@@ -11,7 +11,7 @@ from .stream import Piece, Reader
 from .tables import Wanted
 
 _TEXT_SUFFIXES = {".csv", ".tsv", ".txt"}
-_HASH_OR_NUMBER = re.compile(r"[0-9a-f-]{32,}|[0-9]+")
+_HASH_OR_NUMBER = re.compile(r"(?<![0-9a-z])[0-9a-f]{8,}(?![0-9a-z])|[0-9]+")
 
 
 def file_reader(paths: list[Path], wanted: Wanted) -> Reader:
@@ -65,7 +65,9 @@ def _is_marker(path: Path) -> bool:
 
 
 def _sort_key(part: Path) -> str:
-    """Numbers count by their value. Hashes and `key=value` folders go as text, which is how pandas reads them."""
-    return "/".join(
-        name if "=" in name else _HASH_OR_NUMBER.sub(lambda found: found[0].zfill(32), name) for name in part.parts
-    )
+    """Numbers count by their value, in hexadecimal too. `key=value` folders go as text, as they do in pandas."""
+
+    def padded(name: str) -> str:
+        return _HASH_OR_NUMBER.sub(lambda found: found[0].zfill(32), name)
+
+    return "/".join([*(folder if "=" in folder else padded(folder) for folder in part.parts[:-1]), padded(part.name)])

@@ -1,6 +1,7 @@
 """Arrays of anything, as arrays that kernels can read."""
 
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,8 @@ def as_array(values: Any, what: str) -> np.ndarray:
         raise TypeError(f"{what} is sparse, but a Gaussian mixture needs dense rows. Pass `X.toarray()`.")
     if (series := as_series(values)) is not None:
         return series_values(series, what)
+    if isinstance(values, Sequence) and not isinstance(values, list | tuple | range | str | bytes | memoryview):
+        values = list(values)
     try:
         if isinstance(values, list | tuple) and any(map(_may_hide_values, set(map(type, values)))):
             rows = [as_array(row, what) for row in values]  # NumPy would drop their masks
@@ -30,8 +33,8 @@ def as_array(values: Any, what: str) -> np.ndarray:
             array = np.asanyarray(values)
     except ValueError as error:
         raise ValueError(f"{what} is not rectangular: {error}") from None
-    if isinstance(mask := getattr(array, "mask", None), np.ndarray):  # NumPy's, or astropy's own kind
-        return np.ma.array(np.asarray(array), mask=mask)
+    if isinstance(mask := getattr(array, "mask", None), np.ndarray | np.void):  # NumPy's, or astropy's own kind
+        return np.ma.array(np.asarray(array), mask=np.asarray(mask))
     # NumPy turns a whole list into text for one word, which would hide where the word is.
     return np.asarray(values, object) if array.dtype.kind in "SU" else np.asarray(array)
 

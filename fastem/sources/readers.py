@@ -56,7 +56,7 @@ def stored_reader(array: Any) -> Reader:
     if len(array.shape) not in (1, 2):
         raise ValueError(f"X must be a 1-D or 2-D array, but it has shape {array.shape}.")
     n_rows, step = array.shape[0], _rows_to_read(array)
-    seen: dict[int, int] = {}
+    seen: dict[int, tuple[int, int]] = {}
 
     def read() -> Iterator[Piece]:
         for first in range(0, n_rows, step):

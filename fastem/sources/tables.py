@@ -83,9 +83,12 @@ class Table:
         self.is_frame = self.data is not None
         if self.is_frame:
             return
-        if hasattr(values, "colnames") and hasattr(values, "itercols"):  # astropy's, whose array has no masks
+        # As plain arrays, astropy's tables would lose their masks, and FITS records their scaling.
+        if hasattr(values, "colnames") and hasattr(values, "itercols"):
             self._name(values.colnames)
             self.data = values
+        elif isinstance(values, np.ndarray) and values.dtype.names:
+            self._set_array(values)
         else:
             self._set_array(as_array(values, "X"))
 

@@ -16,10 +16,14 @@ def changed(what: str) -> ValueError:
     return ValueError(f"{what} changed while it was being read. Work on a copy, or wait until it has been written.")
 
 
-def fingerprint(array: np.ndarray) -> int:
-    """Of some evenly spaced rows."""
+def fingerprint(array: np.ndarray) -> tuple[int, int]:
+    """The sum of all its words, which is quick, and a checksum of some rows, which sees their order too."""
+    if array.dtype.hasobject:
+        return 0, zlib.crc32(repr(array.tolist()).encode())
+    content = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+    words, rest = np.split(content, [len(content) // 8 * 8])
     some = np.asarray(array[:: len(array) // _MARKED_ROWS + 1])
-    return zlib.crc32(repr(some.tolist()).encode() if some.dtype.hasobject else some.tobytes())
+    return int(words.view(np.uint64).sum()), zlib.crc32(some.tobytes() + rest.tobytes())
 
 
 def _version(status: os.stat_result) -> tuple[int, int, int]:

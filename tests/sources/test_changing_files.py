@@ -53,7 +53,7 @@ def test_stored_arrays_are_watched(tmp_path):
         for stored in file.create_dataset("points", X.shape, X.dtype), in_zarr:
             stored[:] = X
             with pytest.raises(ValueError, match=r"points.* changed"):
-                fitted(stored, **after_one_pass(lambda stored=stored: stored.__setitem__(slice(None), 2 * X)))
+                fitted(stored, **after_one_pass(lambda stored=stored: stored.__setitem__((1001, 1), 0.0)))
 
 
 def test_a_file_that_is_shortened_within_a_pass_kills_nothing(tmp_path):

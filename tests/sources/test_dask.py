@@ -110,6 +110,10 @@ def test_killed_worker_changes_nothing(tmp_path):
     with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, Client(cluster):
         calm, disturbed = fitted(source), fitted(source, callback=light_fuse)
         labels = calm.predict(source).compute()
+        for frame in map(shuffled, ["merge", "sort_values"]):  # a cluster shuffles in its own way
+            assert_same_fit(fitted(frame[NAMES], sample_weight=frame.w), fitted(X, sample_weight=WEIGHTS))
+            with pytest.raises(ValueError, match="shuffle"):
+                fitted(frame[NAMES], sample_weight=WEIGHTS)
     assert (tmp_path / "blown").exists()
     assert_same_fit(disturbed, calm, 0)
     assert_same_fit(calm, fitted(X))
@@ -142,11 +146,23 @@ def test_predictions_line_up_with_their_frame(step):
     assert_allclose(result["first"], model.predict_proba(X[result.row])[:, 0], atol=1e-12)
 
 
-def test_weights_by_position_are_refused_for_rows_that_move():
-    turns = count()
-    moving = dask.delayed(lambda: np.roll(X, next(turns), axis=0))()
-    with pytest.raises(ValueError, match="change their order"):
-        fitted(da.from_delayed(moving, (np.nan, 3), float), sample_weight=WEIGHTS)
+@shuffles
+def test_weights_that_are_shuffled_apart_are_refused(step):
+    frame = shuffled(step)
+    rows = frame[NAMES]
+    for pair in (rows.persist(), frame.w), (rows.values, frame.w.values), (rows, frame.w.persist()), (rows, WEIGHTS):
+        with pytest.raises(ValueError, match="shuffle"):
+            fitted(pair[0], sample_weight=pair[1])
+    frame = frame.persist()
+    for pair in (frame[NAMES], frame.w), (frame[NAMES].values, frame.w.values):
+        assert_same_fit(fitted(pair[0], sample_weight=pair[1]), fitted(X, sample_weight=WEIGHTS))
+
+
+def test_weights_from_parquet(tmp_path):
+    dd.from_pandas(WIDE, 12).to_parquet(tmp_path)
+    frame = dd.read_parquet(tmp_path)
+    for rows in frame[NAMES], frame[NAMES].values, frame[NAMES].repartition(npartitions=2):
+        assert_same_fit(fitted(rows, sample_weight=frame.w), fitted(X, sample_weight=WEIGHTS))
 
 
 @pytest.mark.parametrize("convert", [lambda w: pd.Series(w, dtype="Float64"), pl.Series, list, pd.Series])

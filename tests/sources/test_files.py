@@ -187,7 +187,18 @@ def test_npy_of_several_chunks(tmp_path, order):
     assert_reads_as(tmp_path / "rows.npy", rows)
 
 
-@pytest.mark.parametrize("pattern", ["part.{}.parquet", "batch{}/rows.parquet", "{}", "k=1/data_{}.parquet"])
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "part.{}.parquet",
+        "batch{}/rows.pq",
+        "{}",
+        "k=1/data_{}.pq",
+        "{:08x}.pq",
+        "9f" * 16 + "-{}.pq",
+        "lr=0.1_part{}.pq",
+    ],
+)
 def test_numbered_parts_are_read_in_order(tmp_path, pattern):
     for number, rows in enumerate(np.split(X, 12)):
         (path := tmp_path / pattern.format(number)).parent.mkdir(exist_ok=True)

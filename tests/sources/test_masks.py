@@ -1,9 +1,12 @@
 """Values that are hidden by a mask, or stored as other numbers than they stand for."""
 
+from collections import deque
+
 import netCDF4
 import numpy as np
 import pytest
 from astropy import table, units
+from astropy.io import fits
 from astropy.utils.masked import Masked
 from numpy.testing import assert_array_equal
 
@@ -34,6 +37,8 @@ FORMS = {
     "astropy array": Masked(GAPPY.data, GAPPY.mask),
     "astropy rows": list(Masked(GAPPY.data, GAPPY.mask)),
     "astropy table": table.Table(list(GAPPY.T)),
+    "rows of an astropy table": list(table.Table(list(GAPPY.T))),
+    "a deque": deque(GAPPY),
     "astropy quantities": table.QTable([Masked(GAPPY.data[:, 0] * units.m, GAPPY.mask[:, 0]), [2, 4]]),
 }
 
@@ -41,6 +46,11 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_masks_survive(form):
     assert_array_equal(as_read(FORMS[form]), [[1, 2], [777, 4]])
+
+
+def test_fits_records_are_scaled(tmp_path):
+    table.Table({"count": np.array([1, 60_000], "u2"), "flag": [True, False]}).write(tmp_path / "rows.fits")
+    assert_array_equal(as_read(fits.getdata(tmp_path / "rows.fits")), [[1, 1], [60_000, 0]])
 
 
 def test_any_byte_but_zero_is_true():
