@@ -34,8 +34,8 @@ HEAVIEST_ROW = 0.05
 # Two rounds of the kinds of start, and the fewest that still vary the metric.
 MOST_STARTS = 24
 FEWEST_STARTS = 6
-# EM goes on where k-means leaves off, so a few steps are enough to leave the seeds.
-LLOYD_STEPS = 3
+# To most kinds of start, a row beyond this many spreads from the centre is no more attractive as a seed.
+FARTHEST_SEED = 8.0
 # From this many columns, covariance matrices are costly and overfit, so cheaper models make their starts.
 WIDE = 10
 # Passes before the first cull, which drops hopeless runs, and before the second, which needs them nearly settled.
@@ -45,9 +45,8 @@ LONG_RUN = 20
 CULL = 3
 # The passes that the budget sets aside for each run of a round, which pay for the later rounds too.
 PRICE_OF_A_RUN = 50
-# A search may take as long as this many passes over all rows, or over the sample, or this long on any data.
+# A search may take as long as this many passes over all rows, or this long on any data.
 BUDGET_PASSES = 8
-BUDGET_SAMPLES = 100
 BUDGET_NANOSECONDS = 2e8
 
 # The moves

@@ -9,6 +9,7 @@ import numpy as np
 from guards import Guards
 
 import fastem
+from fastem.estimators import storage
 
 KINDS = "full", "tied", "diag", "spherical"
 _DTYPES = ["f8", "f4"] * 5 + ["i8", "i4", "i2", "i1", "u8", "u4", "u2", "u1", ">f8", "f2"]
@@ -99,11 +100,13 @@ def model_files(count):
         ):
             model.save(path)
             documents.append(json.loads(path.read_text()))
+            del documents[-1]["checksum"]
     guards.install()
     holed = np.where(rng.random(X.shape) < 0.2, np.nan, X)
     for i in range(count):
         guards.at_end = i % 5 > 0
-        path.write_text(json.dumps(_edited(documents[i % len(documents)], rng)))
+        edited = _edited(documents[i % len(documents)], rng)
+        path.write_text(json.dumps({**edited, "checksum": storage._checksum(edited)}))  # as a faulty writer would
         try:
             model = fastem.load(path).set_params(verbose=0)
             rows = holed if isinstance(model, fastem.GaussianMixture) and i % 7 > 2 else X

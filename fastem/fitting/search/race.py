@@ -24,8 +24,7 @@ def new_search(steps: Steps, init_params: str | None, most_passes: int, is_liter
     """Draw the samples, and set the budget. A literal search makes scikit-learn's starts."""
     problem = steps.problem
     most = np.inf if is_literal else samples.heaviest_row(problem)
-    n_rows = max(constants.BUDGET_PASSES * problem.count.n_rows, constants.BUDGET_SAMPLES * len(problem.sample))
-    budget = max(constants.BUDGET_NANOSECONDS, n_rows * problem.row_nanoseconds)
+    budget = max(constants.BUDGET_NANOSECONDS, constants.BUDGET_PASSES * problem.count.n_rows * problem.row_nanoseconds)
     kinds = VARIED if init_params is None else [(init_params, "raw" if is_literal else "standard")]
 
     def on(small: Sample, large: Sample) -> Search:
@@ -62,7 +61,7 @@ class Search:
         """A rough model of the bulk of the rows."""
         search = self._diagonal() if is_wide(self.problem.shape) else self
         trials = search.small
-        runs = trials.started(Starts(trials).make(varied(2), constants.LLOYD_STEPS))
+        runs = trials.started(Starts(trials).make(varied(2), runs_kmeans=False))
         return trials.assess(search._narrow(trials, runs, constants.SHORT_RUN // 2, 1)).widened
 
     def starts(self, count: int, n_made: int) -> Moments:
@@ -128,7 +127,7 @@ class Search:
         small, large, short = self.small, self.large, constants.SHORT_RUN
         count = self._affordable(small, max(constants.FEWEST_STARTS - 2 * len(runs), 1), constants.MOST_STARTS)
         kinds = varied(count if self.problem.shape.n_components > 1 else 1, len(runs), self.kinds)
-        racers = small.started(Starts(small).make(kinds, constants.LLOYD_STEPS))
+        racers = small.started(Starts(small).make(kinds, runs_kmeans=self.kinds is not VARIED))
         racers = self._narrow(small, racers, short, max(count // constants.CULL, 2))
         if small is not large:
             racers = self._narrow(small, racers, 2 * short, self._affordable(large, 2, count))

@@ -11,6 +11,7 @@ from ...kernels.seeding import choose_seeds
 from ...model.covariance import from_diagonal
 from ...model.moments import Moments
 from ...model.parameters import Parameters, assemble
+from .. import constants
 from ..shrinkage import rows_enough
 from ..trials import Trials
 from .directions import least_gaussian_axis, principal_axes
@@ -31,7 +32,6 @@ VARIED = [
 ]
 _MOST_LLOYD_STEPS = 300
 _SETTLED = 1e-4  # k-means stops when a step gains less than this share of the inertia
-_TAMED = 8.0  # spreads from the centre, beyond which a row is no more attractive to some starts
 
 
 def varied(count: int, n_made: int = 0, kinds: list[tuple[str, str]] = VARIED) -> list[tuple[str, str]]:
@@ -49,14 +49,15 @@ class Starts:
         self.shares = self.sample.weights / self.sample.weights.sum()
         self.standard = np.ascontiguousarray(((self.sample.values - self.survey.centre) / self.survey.spread).T)
 
-    def make(self, kinds: list[tuple[str, str]], lloyd_steps: int = _MOST_LLOYD_STEPS) -> Moments:
-        """One start of each listed kind, in no particular order."""
+    def make(self, kinds: list[tuple[str, str]], runs_kmeans: bool = True) -> Moments:
+        """One start of each listed kind, in no particular order. A race needs no k-means, since EM does its work."""
         if kinds[0][0] == "random":
             labels = self.generator.integers(self.shape.n_components, size=(len(kinds), len(self.sample)))
             return self.trials.moments_of(labels)
         kinds = sorted(kinds, key=lambda kind: kind[0] != "kmeans")
         models = self.seeds(kinds)
-        self._lloyd(models[: sum(way == "kmeans" for way, _ in kinds)], lloyd_steps)
+        if runs_kmeans:
+            self._lloyd(models[: sum(way == "kmeans" for way, _ in kinds)])
         return self.trials.estep.moments(models, Task.HARD_MOMENTS)
 
     def seeds(self, kinds: list[tuple[str, str]]) -> Parameters:
@@ -73,12 +74,12 @@ class Starts:
 
     def best_kmeans(self, models: Parameters) -> Parameters:
         """Run k-means from each of these models, which share a metric, and keep the one with the least inertia."""
-        self._lloyd(models, _MOST_LLOYD_STEPS)
+        self._lloyd(models)
         return models[int(self.trials.estep.totals(models, Task.HARD_SCORE)[0].argmax())]
 
-    def _lloyd(self, models: Parameters, most_steps: int) -> None:
+    def _lloyd(self, models: Parameters) -> None:
         moving = np.arange(len(models))
-        for _ in range(most_steps):
+        for _ in range(_MOST_LLOYD_STEPS):
             if not moving.size:
                 break
             before = models[moving]
@@ -116,7 +117,7 @@ class Starts:
 
     @lazy
     def _tamed(self) -> np.ndarray:
-        return np.nan_to_num(np.clip(self.standard, -_TAMED, _TAMED))
+        return np.nan_to_num(np.clip(self.standard, -constants.FARTHEST_SEED, constants.FARTHEST_SEED))
 
     @lazy
     def _axes(self) -> tuple[np.ndarray, np.ndarray] | None:
