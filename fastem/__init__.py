@@ -5,9 +5,9 @@ from .errors import ConvergenceWarning, DegenerateWarning, NotFittedError
 from .estimators.bayesian import BayesianGaussianMixture
 from .estimators.gaussian import GaussianMixture
 from .estimators.loading import from_sklearn, load
+from .estimators.moments import Moments
 from .estimators.precompiling import precompile
 from .estimators.selection import Selection, select
-from .model.moments import Moments
 
 __version__ = "0.1.0"
 __all__ = [

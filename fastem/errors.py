@@ -10,15 +10,43 @@ _PACKAGE = os.path.dirname(__file__) + os.sep
 
 
 class NotFittedError(ValueError, AttributeError):
-    """The model has no parameters yet."""
+    """The model has no parameters yet. scikit-learn's class of this name catches it too.
+
+    Examples
+    --------
+    >>> import fastem
+    >>> try:
+    ...     fastem.GaussianMixture().sample()
+    ... except fastem.NotFittedError as error:
+    ...     print(error)
+    This GaussianMixture is not fitted yet. Call `fit` first.
+    """
 
 
 class ConvergenceWarning(UserWarning):
-    """The fit ran out of iterations."""
+    """The fit ran out of passes. A filter on scikit-learn's class of this name takes it too.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> import fastem
+    >>> with warnings.catch_warnings(action="ignore", category=fastem.ConvergenceWarning):
+    ...     fastem.GaussianMixture(max_iter=1, tol=0).fit([1.0, 2.0, 4.0]).converged_
+    False
+    """
 
 
 class DegenerateWarning(UserWarning):
-    """A component has collapsed, because of point masses, constant columns or too few distinct rows."""
+    """A component has almost no rows, or no spread in a column. `degenerate_` marks it.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> import fastem
+    >>> with warnings.catch_warnings(action="ignore", category=fastem.DegenerateWarning):
+    ...     fastem.GaussianMixture().fit([0.5] * 9).degenerate_
+    array([ True])
+    """
 
 
 @cache

@@ -8,10 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from .core.arguments import Data, Weights
+from .core.rows import WEIGHT
 from .fitting.sampling import Sample, draw
-from .kernels.passes import Policy
 from .model import conditioning
+from .model.batch import Batch
 from .model.parameters import Parameters
+from .model.shape import from_public, shape_for
+from .sources.columns import column_indices
+from .sources.opening import open_for_model
+
+__all__ = ["convergence", "density", "ellipses", "pairs"]
 
 _POINTS, _HISTOGRAM_ROWS, _PAIRED_COLUMNS = 4000, 100_000, 6
 _GREY = "0.8"
@@ -29,25 +36,63 @@ def _axes(ax: Any) -> Any:
     return _pyplot().subplots(layout="constrained")[1] if ax is None else ax
 
 
-def _sample(model: Any, X: Any, sample_weight: Any, size: int) -> Sample | None:
-    if X is None:
-        return None
-    with np.errstate(all="ignore"):
-        return draw(model._open(X, sample_weight), size, 0, Policy())[0]
+def _names(model: Any) -> tuple[str, ...]:
+    return tuple(getattr(model, "feature_names_in_", ()))
+
+
+def _indices(model: Any, columns: Sequence[int | str]) -> list[int]:
+    return column_indices(columns, _names(model), model.n_features_in_)
 
 
 def _name(model: Any, column: int) -> str:
-    names = model._fitted.names
-    return names[column] if names else f"x{column}"
+    return _names(model)[column] if _names(model) else f"x{column}"
+
+
+def _sample(model: Any, X: Data | None, sample_weight: Weights, size: int) -> Sample | None:
+    if X is None:
+        return None
+    title, extras = type(model).__name__, {WEIGHT: sample_weight}
+    source = open_for_model(X, title, model.n_features_in_, _names(model) or None, extras)
+    with np.errstate(all="ignore"):
+        return draw(source, size, 0, takes_gaps=True)[0]
 
 
 def _marginal(model: Any, columns: list[int]) -> Parameters:
-    return conditioning.marginal(model._fitted.parameters, columns)
+    shape = shape_for(model.covariance_type_, *model.means_.shape)
+    values = Batch.from_values(shape, model.weights_, model.means_[None], from_public(shape, model.covariances_))
+    return conditioning.marginal(values, columns)
 
 
-def density(model: Any, X: Any = None, *, column: int | str = 0, sample_weight: Any = None, ax: Any = None) -> Any:
-    """One column's density, and each component's part of it, over a histogram of `X`."""
-    (index,), ax = model._indices([column]), _axes(ax)
+def density(
+    model: Any, X: Data | None = None, *, column: int | str = 0, sample_weight: Weights = None, ax: Any = None
+) -> Any:
+    """One column's density, and each component's part of it, over a histogram.
+
+    Parameters
+    ----------
+    model : GaussianMixture or BayesianGaussianMixture
+        A fitted model.
+    X : array-like of shape (N, D), or any other source, optional
+        Rows to draw too. A large source is sampled.
+    column : name or position, default=0
+        The column to draw.
+    sample_weight : array-like of shape (N,), or a column's name, optional
+        Integer weights equal repeated rows.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import fastem
+    >>> model = fastem.GaussianMixture.from_params([1], [[0, 0]], [[1, 1]], "diag", columns=["x", "y"])
+    >>> fastem.plot.density(model, column="y").get_xlabel()
+    'y'
+    """
+    (index,), ax = _indices(model, [column]), _axes(ax)
     _draw_density(model, _sample(model, X, sample_weight, _HISTOGRAM_ROWS), index, ax)
     ax.set_xlabel(_name(model, index), parse_math=False)
     ax.set_ylabel("density")
@@ -89,9 +134,32 @@ def _bin_edges(values: np.ndarray, low: float, high: float) -> np.ndarray:
     return low + width * np.arange(np.ceil((high - low) / width) + 2)
 
 
-def ellipses(model: Any, X: Any = None, *, columns: Sequence[int | str] = (0, 1), ax: Any = None) -> Any:
-    """Two columns of `X`, coloured by component, with ellipses at one and two standard deviations."""
-    indices = model._indices(columns)
+def ellipses(model: Any, X: Data | None = None, *, columns: Sequence[int | str] = (0, 1), ax: Any = None) -> Any:
+    """Two columns, with each component's ellipses at one and two standard deviations.
+
+    Parameters
+    ----------
+    model : GaussianMixture or BayesianGaussianMixture
+        A fitted model.
+    X : array-like of shape (N, D), or any other source, optional
+        Rows to draw too. A large source is sampled.
+    columns : two names or positions, default=(0, 1)
+        The horizontal column and the vertical one.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import fastem
+    >>> model = fastem.GaussianMixture.from_params([1], [[0, 0]], [[1, 1]], "diag", columns=["x", "y"])
+    >>> len(fastem.plot.ellipses(model).lines)
+    2
+    """
+    indices = _indices(model, columns)
     if len(indices) != 2:
         raise ValueError(f"ellipses draws two columns, not {len(indices)}. Use density for one, or pairs for more.")
     ax, sample = _axes(ax), _sample(model, X, None, _POINTS)
@@ -116,7 +184,7 @@ def _draw_ellipses(model: Any, sample: Sample | None, colours: np.ndarray | None
         ax.scatter(*sample.values[:, columns].T, c=colours, s=size, alpha=0.45, linewidths=0, rasterized=True)
     marginal, angles = _marginal(model, columns), np.linspace(0, 2 * np.pi, 100)
     for k in np.flatnonzero(model.weights_ >= min(1e-4, model.weights_.max())):
-        whitener = marginal.whiteners[0, 0 if marginal.shape.is_shared else k]
+        whitener = marginal.whiteners[0, 0 if marginal.shape.is_tied else k]
         ring = np.linalg.solve(
             whitener if marginal.shape.is_matrix else np.diag(whitener[:, 0]), [np.cos(angles), np.sin(angles)]
         )
@@ -127,9 +195,33 @@ def _draw_ellipses(model: Any, sample: Sample | None, colours: np.ndarray | None
             )
 
 
-def pairs(model: Any, X: Any = None, *, columns: Sequence[int | str] | None = None, axes: Any = None) -> Any:
-    """A grid with each column's density on the diagonal and each pair below it. By default, the first six columns."""
-    indices = model._indices(range(min(model.n_features_in_, _PAIRED_COLUMNS)) if columns is None else columns)
+def pairs(model: Any, X: Data | None = None, *, columns: Sequence[int | str] | None = None, axes: Any = None) -> Any:
+    """A grid with each column's density on the diagonal, and each pair's ellipses below it.
+
+    Parameters
+    ----------
+    model : GaussianMixture or BayesianGaussianMixture
+        A fitted model.
+    X : array-like of shape (N, D), or any other source, optional
+        Rows to draw too. A large source is sampled.
+    columns : sequence of names or positions, optional
+        By default, the first six.
+    axes : square array of matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    ndarray of matplotlib.axes.Axes
+        With a row and a column for each of `columns`.
+
+    Examples
+    --------
+    >>> import fastem
+    >>> model = fastem.GaussianMixture.from_params([1], [[0, 0]], [[1, 1]], "diag", columns=["x", "y"])
+    >>> fastem.plot.pairs(model).shape
+    (2, 2)
+    """
+    indices = _indices(model, range(min(model.n_features_in_, _PAIRED_COLUMNS)) if columns is None else columns)
     n = len(indices)
     if axes is None:
         side = max(2.0 * n, 4.0)
@@ -154,10 +246,28 @@ def pairs(model: Any, X: Any = None, *, columns: Sequence[int | str] | None = No
 
 
 def convergence(model: Any, *, ax: Any = None) -> Any:
-    """The bound after each pass of the winning run."""
+    """The bound after each pass of the last run.
+
+    Parameters
+    ----------
+    model : GaussianMixture or BayesianGaussianMixture
+        A fitted model.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import fastem
+    >>> fastem.plot.convergence(fastem.GaussianMixture().fit([1.0, 2.5, 4.5])).get_xlabel()
+    'pass'
+    """
     bounds, ax = model.lower_bounds_, _axes(ax)
     ax.plot(np.arange(1, len(bounds) + 1), bounds, marker="." if len(bounds) < 60 else "")
-    ax.set(xlabel="pass", ylabel="mean log-likelihood" if model._fitted.posterior is None else "lower bound")
+    ax.set(xlabel="pass", ylabel="lower bound" if hasattr(model, "mean_precision_") else "mean log-likelihood")
     ax.xaxis.get_major_locator().set_params(integer=True)
     ax.ticklabel_format(axis="y", useOffset=False)
     return ax
@@ -167,7 +277,7 @@ def criteria(table: list[dict[str, Any]], criterion: str, best: Any, ax: Any = N
     """What `select(...).plot()` draws. It shows the figure that the choice was made by."""
     ax = _axes(ax)
     (winner,) = (
-        r for r in table if (r["covariance_type"], r["n_components"]) == (best.covariance_type, best.n_components)
+        r for r in table if (r["covariance_type"], r["n_components"]) == (best.covariance_type_, best.n_components)
     )
     for kind in dict.fromkeys(row["covariance_type"] for row in table):
         rows = [row for row in table if row["covariance_type"] == kind]

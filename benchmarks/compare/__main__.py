@@ -3,7 +3,7 @@ import importlib
 import os
 import warnings
 
-TABLES = ["iterations", "peak", "calls", "fits", "features", "sources", "sweep", "billion", "constants"]
+TABLES = ["iterations", "peak", "plain", "calls", "fits", "features", "sources", "sweep", "billion", "constants"]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from ..errors import NotFittedError, catchable
-from ..kernels.shape import Shape
-from ..model.covariance import COVARIANCE_TYPES, from_public, public_shape, shape_for, to_public, type_name
+from ..fitting.fitted import Fitted
+from ..model.covariance import COVARIANCE_MODELS
 from ..model.parameters import Parameters
+from ..model.shape import Shape, from_public, public_shape, shape_for, to_public
 from . import checks
-from .fitted import Fitted
 
 _WIDTHS = ("covariances_", "precisions_", "precisions_cholesky_")
 ASSIGNABLE = ("weights_", "means_", *_WIDTHS)
@@ -36,8 +36,8 @@ class Assigned:
         if missing := [name for name in ASSIGNABLE[:2] if name not in values] + [_WIDTHS[0]] * (not (widths or before)):
             raise catchable(NotFittedError)(f"The model is not fitted, and lacks {' and '.join(missing)}.")
         means = checks.means("means_", values["means_"])
-        kind = type_name(before.parameters.shape) if before and not widths else covariance_type
-        shape = shape_for(checks.choice("covariance_type", kind, COVARIANCE_TYPES), *means.shape)
+        kind = before.parameters.shape.covariance.name if before and not widths else covariance_type
+        shape = shape_for(checks.choice("covariance_type", kind, COVARIANCE_MODELS), *means.shape)
         weights = checks.mixing_weights("weights_", values["weights_"], len(means))
         if before is not None and (reordered := self._as_reordering(before, shape, weights, means)):
             return reordered

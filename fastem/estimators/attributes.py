@@ -1,15 +1,16 @@
 """The fitted attributes, five of which can be assigned."""
 
-from typing import Any, Generic, Self, TypeVar, overload
+from typing import Any, Generic, TypeVar, overload
 
 import numpy as np
 
 from ..errors import NotFittedError, catchable
-from ..model.covariance import n_free_parameters, to_public
+from ..fitting.fitted import Fitted
+from ..model.shape import to_public
 from .assigning import ASSIGNABLE, Assigned
-from .fitted import Fitted
 
 T = TypeVar("T")
+Model = TypeVar("Model", bound="FittedAttributes")
 
 
 class attribute(Generic[T]):
@@ -29,9 +30,9 @@ class attribute(Generic[T]):
         if isinstance(state, Assigned) and self._name in state.values:
             value = state.values[self._name]
         elif isinstance(state, Assigned) and self._name in ASSIGNABLE and state.before is not None:
-            value = self._read(model._with(state.before))  # so that all five can be reordered, one after another
+            value = self._read(with_state(model, state.before))  # so that all five can be reordered, one after another
         else:
-            value = self._read(model._with(model._checked()) if isinstance(state, Assigned) else model)
+            value = self._read(with_state(model, model._checked()) if isinstance(state, Assigned) else model)
         if isinstance(value, np.ndarray):
             value = value.view()
             value.flags.writeable = False
@@ -55,12 +56,6 @@ class FittedAttributes:
     _takes_parameters = False
     _state: Fitted | Assigned | None = None
 
-    def _with(self, state: Fitted | Assigned | None) -> Self:
-        """A model with these settings and another state."""
-        model = object.__new__(type(self))
-        vars(model).update(vars(self), _state=state)
-        return model
-
     def _checked(self) -> Fitted:
         if (state := self._state) is None:
             raise catchable(NotFittedError)(f"This {type(self).__name__} is not fitted yet. Call `fit` first.")
@@ -79,33 +74,34 @@ class FittedAttributes:
 
     @attribute[np.ndarray]
     def weights_(self) -> np.ndarray:
-        """Shape (K,)."""
+        """Each component's share of the rows, shape (K,)."""
         state = self._fitted
         return (state.posterior or state.parameters).weights[0]
 
     @attribute[np.ndarray]
     def means_(self) -> np.ndarray:
-        """Shape (K, D)."""
+        """Each component's mean, shape (K, D)."""
         return self._fitted.parameters.means[0]
 
     @attribute[np.ndarray]
     def covariances_(self) -> np.ndarray:
         """Shape (K, D, D) if full, (D, D) if tied, (K, D) if diag, (K,) if spherical."""
-        model = self._fitted.parameters
-        return to_public(model.shape, model.covariances[0])
+        parameters = self._fitted.parameters
+        return to_public(parameters.shape, parameters.covariances[0])
 
     @attribute[np.ndarray]
     def precisions_(self) -> np.ndarray:
         """The inverses of `covariances_`."""
-        model = self._fitted.parameters
-        return to_public(model.shape, model.precisions[0])
+        parameters = self._fitted.parameters
+        return to_public(parameters.shape, parameters.precisions[0])
 
     @attribute[np.ndarray]
     def precisions_cholesky_(self) -> np.ndarray:
         """Upper triangular factors of `precisions_`."""
-        model = self._fitted.parameters
+        parameters = self._fitted.parameters
         return to_public(
-            model.shape, model.whiteners[0].swapaxes(1, 2) if model.shape.is_matrix else model.whiteners[0]
+            parameters.shape,
+            parameters.whiteners[0].swapaxes(1, 2) if parameters.shape.is_matrix else parameters.whiteners[0],
         )
 
     @attribute[np.ndarray]
@@ -115,6 +111,7 @@ class FittedAttributes:
 
     @attribute[bool]
     def converged_(self) -> bool:
+        """Whether the fit stopped by its tolerance, and not for lack of passes."""
         return self._fitted.converged
 
     @attribute[int]
@@ -129,15 +126,22 @@ class FittedAttributes:
 
     @attribute[float]
     def lower_bound_(self) -> float:
+        """The last of `lower_bounds_`."""
         return (self._fitted.bounds or (-np.inf,))[-1]
+
+    @attribute[str]
+    def covariance_type_(self) -> str:
+        """The type that was fitted, whatever the setting has been changed to since."""
+        return self._fitted.parameters.shape.covariance.name
 
     @attribute[int]
     def n_parameters_(self) -> int:
         """The number of free parameters, as `bic` counts them."""
-        return n_free_parameters(self._fitted.parameters.shape)
+        return self._fitted.parameters.shape.n_parameters
 
     @attribute[int]
     def n_features_in_(self) -> int:
+        """The number of columns, D."""
         return self._fitted.parameters.shape.n_features
 
     @attribute[np.ndarray]
@@ -146,3 +150,10 @@ class FittedAttributes:
         if self._fitted.names is None:
             raise AttributeError("feature_names_in_: the model was fitted to columns without names.")
         return np.array(self._fitted.names, object)
+
+
+def with_state(model: Model, state: Fitted | Assigned | None) -> Model:
+    """A new model with the same settings, and this state."""
+    other = object.__new__(type(model))
+    vars(other).update(vars(model), _state=state)
+    return other

@@ -4,31 +4,66 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ..fitting.fit import Outcome
-from ..fitting.problem import Problem
-from ..fitting.steps import Steps
-from ..fitting.variational import GuidedVariationalSteps, TextbookVariationalSteps, VariationalSteps, overall_moments
-from ..fitting.variational_fit import VariationalFit
-from ..model.covariance import public_shape, to_public
-from ..model.variational import PRIOR_TYPES, Posterior, Prior
+from ..core.arguments import Seed
+from ..fitting.options import FitOptions, PriorOptions
+from ..model.covariance import CLASSIC_TYPES
+from ..model.shape import public_shape, to_public
+from ..model.variational import PRIOR_TYPES, Posterior
 from . import checks
 from .attributes import attribute
-from .fitted import Fitted
 from .mixture import Mixture
 
 
 class BayesianGaussianMixture(Mixture):
     """A Gaussian mixture fitted by variational Bayes, which leaves unneeded components nearly empty.
 
-    The settings and attributes are scikit-learn's. `reg_covar`, `max_iter`, `n_init`, `init_params`, `n_threads`
-    and `tol="auto"` are those of `GaussianMixture`. A numeric `tol` bounds the change in the total, not the mean,
-    lower bound.
-    A prior left at None comes from the data: concentration 1 / K, mean precision 1, the rows' mean,
-    D degrees of freedom, and the rows' covariance.
+    The priors and attributes are scikit-learn's. Missing values are refused.
+
+    Parameters
+    ----------
+    n_components : int, default=1
+        The most components, K.
+    covariance_type : {"full", "tied", "diag", "spherical"}, default="full"
+        As for `GaussianMixture`.
+    tol : float or "auto", default="auto"
+        "auto" stops when the gain still to come is negligible. A number bounds the change in the total lower bound.
+    reg_covar, max_iter, n_init, init_params
+        As for `GaussianMixture`.
+    weight_concentration_prior_type : {"dirichlet_process", "dirichlet_distribution"}, default="dirichlet_process"
+        Stick-breaking weights, or a finite Dirichlet distribution.
+    weight_concentration_prior : float, default=1 / K
+        Lower values favour fewer components.
+    mean_precision_prior : float, default=1
+        How many rows the prior on the means is worth.
+    mean_prior : array-like of shape (D,), optional
+        By default, the mean of the rows.
+    degrees_of_freedom_prior : float, default=D
+        How many rows the prior on the covariances is worth. It must exceed D - 1.
+    covariance_prior : array-like, optional
+        Of shape (D, D) if full or tied, (D,) if diag, and one number if spherical. By default, that of the rows.
+    random_state, warm_start, verbose, verbose_interval, n_threads
+        As for `GaussianMixture`.
+
+    Attributes
+    ----------
+    weight_concentration_ : ndarray of shape (K,), or a pair of them for the stick-breaking prior
+    mean_precision_ : ndarray of shape (K,)
+    degrees_of_freedom_ : ndarray of shape (K,), or a float if tied
+    weight_concentration_prior_, mean_precision_prior_, mean_prior_, degrees_of_freedom_prior_, covariance_prior_
+        The prior that was used. It has all the attributes of `GaussianMixture` too, but none can be assigned.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fastem import BayesianGaussianMixture
+    >>> X = np.random.default_rng(0).normal(size=(400, 1)) + np.repeat([[0], [10]], 200, axis=0)
+    >>> BayesianGaussianMixture(4, random_state=0).fit(X).weights_.round(1)
+    array([0.5, 0.5, 0. , 0. ])
     """
 
-    _fit_class = VariationalFit
+    _covariance_types = CLASSIC_TYPES
 
     def __init__(
         self,
@@ -43,10 +78,10 @@ class BayesianGaussianMixture(Mixture):
         weight_concentration_prior_type: str = "dirichlet_process",
         weight_concentration_prior: float | None = None,
         mean_precision_prior: float | None = None,
-        mean_prior: Any = None,
+        mean_prior: ArrayLike | None = None,
         degrees_of_freedom_prior: float | None = None,
-        covariance_prior: Any = None,
-        random_state: Any = None,
+        covariance_prior: ArrayLike | None = None,
+        random_state: Seed = None,
         warm_start: bool = False,
         verbose: int = 0,
         verbose_interval: int = 10,
@@ -71,41 +106,24 @@ class BayesianGaussianMixture(Mixture):
         self.verbose_interval = verbose_interval
         self.n_threads = n_threads
 
-    def _steps(self, problem: Problem) -> Steps:
+    def _own_options(self, options: FitOptions) -> FitOptions:
         def setting(name: str, default: float, above: float = 0) -> float:
             return default if getattr(self, name) is None else checks.number(name, getattr(self, name), above)
 
-        tol = None if checks.is_auto(self.tol) else checks.number("tol", self.tol)
-        shape, d = problem.shape, problem.shape.n_features
+        shape, d, covariance = options.shape.of_one_covariance, options.shape.n_features, None
         kind = checks.choice("weight_concentration_prior_type", self.weight_concentration_prior_type, PRIOR_TYPES)
-        mean, covariance = overall_moments(problem)
         if self.covariance_prior is not None:
-            single = replace(shape, n_components=1, is_shared=False)
-            given = checks.finite_array("covariance_prior", self.covariance_prior, public_shape(single)[1:] or (1,))
-            covariance = checks.positive_definite(
-                "covariance_prior", given.reshape(public_shape(single)), single
-            ).covariances[0, 0]
-        prior = Prior(
-            kind == "dirichlet_process",
-            setting("weight_concentration_prior", 1 / shape.n_components),
-            setting("mean_precision_prior", 1.0),
-            mean if self.mean_prior is None else checks.finite_array("mean_prior", self.mean_prior, (d,)),
-            setting("degrees_of_freedom_prior", float(d), above=d - 1),
-            covariance,
+            given = checks.finite_array("covariance_prior", self.covariance_prior, public_shape(shape)[1:] or (1,))
+            covariance = checks.positive_definite("covariance_prior", given.reshape(public_shape(shape)), shape)
+        prior = PriorOptions(
+            is_process=kind == "dirichlet_process",
+            concentration=setting("weight_concentration_prior", 1 / options.shape.n_components),
+            mean_precision=setting("mean_precision_prior", 1.0),
+            mean=None if self.mean_prior is None else checks.finite_array("mean_prior", self.mean_prior, (d,)),
+            degrees_of_freedom=setting("degrees_of_freedom_prior", float(d), above=d - 1),
+            covariance=None if covariance is None else covariance.covariances[0, 0],
         )
-        if tol is None:
-            return GuidedVariationalSteps(problem, prior, problem.count.size, problem.count.total_weight)
-        return TextbookVariationalSteps(problem, tol, prior)
-
-    def _kept(self, outcome: Outcome, steps: Steps) -> Fitted:
-        assert isinstance(steps, VariationalSteps)
-        model = outcome.parameters
-        counts = (
-            outcome.moments.counts * steps.scale
-            if outcome.moments
-            else model.weights / model.weights.sum() * steps.problem.count.size
-        )
-        return replace(super()._kept(outcome, steps), posterior=Posterior(steps.prior, model.shape, counts))
+        return replace(options, prior=prior)
 
     @property
     def _posterior(self) -> Posterior:
@@ -127,14 +145,16 @@ class BayesianGaussianMixture(Mixture):
     def degrees_of_freedom_(self) -> Any:
         """Shape (K,), or one number if tied."""
         freedom = self._posterior.degrees_of_freedom[0]
-        return float(freedom[0]) if self._posterior.shape.is_shared else freedom
+        return float(freedom[0]) if self._posterior.shape.is_tied else freedom
 
     @attribute[float]
     def weight_concentration_prior_(self) -> float:
+        """The setting, or its default."""
         return self._posterior.prior.concentration
 
     @attribute[float]
     def mean_precision_prior_(self) -> float:
+        """The setting, or its default."""
         return self._posterior.prior.mean_precision
 
     @attribute[np.ndarray]
@@ -144,10 +164,10 @@ class BayesianGaussianMixture(Mixture):
 
     @attribute[float]
     def degrees_of_freedom_prior_(self) -> float:
+        """The setting, or its default."""
         return self._posterior.prior.degrees_of_freedom
 
     @attribute[Any]
     def covariance_prior_(self) -> Any:
         """Shape (D, D) if full or tied, (D,) if diag, and one number if spherical."""
-        single = replace(self._posterior.shape, n_components=1, is_shared=False)
-        return to_public(single, self._posterior.prior.covariance[None])[0]
+        return to_public(self._posterior.shape.of_one_covariance, self._posterior.prior.covariance[None])[0]

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.shape import Shape
-from ..model.batch import Batch, value_table
-from ..model.covariance import diagonal_of, from_public, public_shape
+from ..model.batch import Batch
+from ..model.covariance import COVARIANCE_MODELS
+from ..model.matrices import diagonal_of
 from ..model.parameters import Parameters, factored
+from ..model.shape import Shape, from_public, public_shape
 from ..sources.numbers import as_array, as_numbers
 
 
@@ -51,6 +52,10 @@ def flag(name: str, value: Any) -> bool:
 
 def is_auto(value: Any) -> bool:
     return isinstance(value, str) and value == "auto"
+
+
+def number_or_auto(name: str, value: Any) -> float | None:
+    return None if is_auto(value) else number(name, value)
 
 
 def generator(random_state: Any) -> np.random.Generator:
@@ -105,7 +110,7 @@ def positive_definite(name: str, values: Any, shape: Shape) -> Parameters:
         if (abs(given - given.swapaxes(1, 2)) > 1e-5 * roots[:, None] * roots[..., None]).any():
             raise ValueError(f"{name} must be symmetric.")
         given = given + (given.swapaxes(1, 2) - given) / 2
-    model = factored(Batch(shape, value_table(shape, np.zeros(1), np.zeros((1, 1, 1)), given, 0)))
+    model = factored(Batch.from_values(shape, 0.0, np.zeros((1, 1, 1)), given))
     if not (np.isfinite(model.table).all() and np.allclose(model.variances, diagonal_of(given), rtol=1e-13, atol=0)):
         raise ValueError(f"{name} must be positive definite, but is singular or has a negative eigenvalue.")
     return model
@@ -126,3 +131,11 @@ def assignment(values: Any, n_components: int) -> np.ndarray:
     if is_bad.any():
         raise ValueError(f"{name} must hold {problem}, but row {is_bad.argmax()} is {array[is_bad.argmax()]}.")
     return array
+
+
+def one_or_more(values: Any) -> Iterable[Any]:
+    return values if isinstance(values, Iterable) and not isinstance(values, str | Integral) else [values]
+
+
+def covariance_types(name: str, values: Any) -> list[str]:
+    return list(dict.fromkeys(choice(name, kind, COVARIANCE_MODELS) for kind in one_or_more(values)))

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ..model.covariance import type_name
+from ..fitting.fitted import Fitted
+from ..model.covariance import CLASSIC_TYPES
+from ..model.shape import from_public, to_public
 from ..model.variational import PRIOR_TYPES
 from . import checks
 from .assigning import ASSIGNABLE
-from .fitted import Fitted
 
 _ATTRIBUTES = (
     *ASSIGNABLE,
@@ -25,7 +26,7 @@ def to_sklearn(model: object, class_name: str, settings: dict[str, Any], state: 
 
     theirs, shape = getattr(mixture, class_name)(), state.parameters.shape
     shared = {name: settings[name] for name in theirs.get_params() if not checks.is_auto(settings[name])}
-    shared |= {"n_components": shape.n_components, "covariance_type": type_name(shape)}
+    shared |= {"n_components": shape.n_components, "covariance_type": shape.covariance.name}
     if isinstance(shared["random_state"], np.random.Generator):  # it takes only the older kind
         shared["random_state"] = np.random.RandomState(shared["random_state"].bit_generator)
     if state.posterior is not None:
@@ -34,4 +35,10 @@ def to_sklearn(model: object, class_name: str, settings: dict[str, Any], state: 
     vars(theirs).update({name: copy.deepcopy(getattr(model, name)) for name in _ATTRIBUTES if hasattr(model, name)})
     if state.names == tuple(map(str, range(shape.n_features))):  # to scikit-learn, numbers are no names
         del theirs.feature_names_in_
+    if shape.covariance.name not in CLASSIC_TYPES:  # it lacks this constraint, so each component gets its own copy
+        theirs.covariance_type = shape.unconstrained.covariance.name
+        for name in ASSIGNABLE[2:]:
+            stored = from_public(shape, getattr(theirs, name))
+            copies = np.broadcast_to(stored, shape.unconstrained.covariance_shape).copy()
+            setattr(theirs, name, to_public(shape.unconstrained, copies))
     return theirs

@@ -7,23 +7,46 @@ from typing import Any
 
 import numpy as np
 
-from ..model.moments import Moments
+from ..core.arguments import PathLike
+from ..fitting.fitted import Fitted
 from ..model.variational import PRIOR_TYPES, Posterior, Prior
-from . import checks, storage
+from . import checks, saving
 from .assigning import ASSIGNABLE, Assigned
+from .attributes import with_state
 from .bayesian import BayesianGaussianMixture
-from .fitted import Fitted
 from .gaussian import GaussianMixture
 
 
-def load(path: str | os.PathLike[str]) -> GaussianMixture | BayesianGaussianMixture:
-    """The model that `save` wrote to `path`. A damaged, inconsistent or newer file raises `ValueError`."""
+def load(path: PathLike) -> GaussianMixture | BayesianGaussianMixture:
+    """Open a model that `save` wrote.
+
+    Parameters
+    ----------
+    path : str or path
+        A file of this release or of any earlier one.
+
+    Returns
+    -------
+    GaussianMixture or BayesianGaussianMixture
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, inconsistent or newer.
+
+    Examples
+    --------
+    >>> import fastem
+    >>> fastem.GaussianMixture.from_params([1], [3], [1], "diag").save("model.json")
+    >>> fastem.load("model.json").means_
+    array([[3.]])
+    """
     try:
-        name, settings, state = storage.read(path)
+        name, settings, state = saving.read(path)
         cls = GaussianMixture if state.posterior is None else BayesianGaussianMixture
         if name != cls.__name__:
             raise ValueError(f"it names the estimator {name!r}, but holds a {cls.__name__}.")
-        return cls().set_params(**settings)._with(state)
+        return with_state(cls().set_params(**settings), state)
     except (ValueError, TypeError, KeyError, IndexError, OverflowError, RecursionError) as error:
         cause = f"it lacks the field {error}." if isinstance(error, KeyError) else error
         raise ValueError(f"Cannot load {os.fspath(path)}: {cause}") from None
@@ -40,6 +63,13 @@ def from_sklearn(model: Any) -> GaussianMixture | BayesianGaussianMixture:
     Returns
     -------
     GaussianMixture or BayesianGaussianMixture
+
+    Examples
+    --------
+    >>> import fastem
+    >>> from sklearn import mixture
+    >>> fastem.from_sklearn(mixture.GaussianMixture().fit([[1.0], [3.0]])).means_.round(2)
+    array([[2.]])
     """
     from sklearn import mixture
 
@@ -58,7 +88,7 @@ def from_sklearn(model: Any) -> GaussianMixture | BayesianGaussianMixture:
         bounds=tuple(float(bound) for bound in np.ravel(bounds) if np.isfinite(bound)),
         converged=bool(getattr(model, "converged_", False)),
     )
-    return ours._with(_with_posterior(state, model) if is_bayesian else state)
+    return with_state(ours, _with_posterior(state, model) if is_bayesian else state)
 
 
 def _with_posterior(state: Fitted, model: Any) -> Fitted:
@@ -70,11 +100,11 @@ def _with_posterior(state: Fitted, model: Any) -> Fitted:
         float(model.mean_precision_prior_),
         checks.finite_array("mean_prior_", model.mean_prior_),
         float(model.degrees_of_freedom_prior_),
-        np.broadcast_to(covariance.reshape(-1, shape.covariance_shape[2]), shape.covariance_shape[1:]),
+        np.broadcast_to(covariance.reshape(-1, shape.row_length), shape.covariance_shape[1:]),
     )
     counts = np.maximum(np.asarray(model.mean_precision_, np.float64) - prior.mean_precision, 0.0)
     posterior = Posterior(prior, shape, counts[None])
     if not np.allclose(posterior.weights, parameters.weights, atol=1e-4):
         raise ValueError("The model's weights_ do not agree with its mean_precision_ and priors.")
-    parameters.weights[:] = posterior.parameters(Moments.of(parameters, 1.0), state.regulariser).weights
+    parameters.weights[:] = posterior.predictive_weights
     return replace(state, posterior=posterior, seen=float(counts.sum()))

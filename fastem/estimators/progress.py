@@ -1,12 +1,11 @@
 """The progress bar of `verbose=1`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ..fitting.options import OnPass
 from ..sources.source import Source
 from . import checks
-
-OnPass = Callable[[float], None] | None
 
 
 @contextmanager
@@ -20,6 +19,8 @@ def progress(source: Source, verbose: int, interval: int) -> Iterator[OnPass]:
     from tqdm.std import TqdmDefaultWriteLock, tqdm
 
     class Bar(tqdm):
+        """A bar that leaves nothing behind in the process."""
+
         monitor_interval = 0  # its thread would outlive the fit
         _lock = TqdmDefaultWriteLock.th_lock  # a lock between processes would pin multiprocessing's start method
 

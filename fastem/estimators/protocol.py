@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any, Self
 
@@ -17,6 +17,8 @@ _HOOKS = re.compile(
 
 
 class Estimator:
+    """Settings, cloning, tags and the routing of `sample_weight`."""
+
     _takes_gaps = False
     _forwarded: tuple[str, ...] = ()  # the settings that a subclass's constructor took as *args or **kwargs
 
@@ -30,50 +32,65 @@ class Estimator:
 
     def __new__(cls, *arguments: Any, **settings: Any) -> Self:
         model = super().__new__(cls)
-        is_starred = [each.kind is each.VAR_POSITIONAL for each in cls._signature()]
-        n_starred = len(arguments) - is_starred.index(True) if any(is_starred) else 0
-        inherited = [name for name in cls._accepted() if name not in cls._defaults()]
-        model._note_forwarded([*inherited[: max(n_starred, 0)], *settings])
+        kinds = [each.kind for each in _signature(cls)]
+        if inspect.Parameter.VAR_POSITIONAL in kinds:
+            inherited = [name for name in accepted_settings(cls) if name not in default_settings(cls)]
+            model._note_forwarded(inherited[: max(len(arguments) - kinds.index(inspect.Parameter.VAR_POSITIONAL), 0)])
+        model._note_forwarded(settings)
         return model
 
     def _note_forwarded(self, settings: Iterable[str]) -> None:
-        if new := [name for name in settings if name not in self._defaults() and name not in self._forwarded]:
+        known = {*default_settings(type(self)), *self._forwarded}
+        if new := [name for name in settings if name not in known]:
             self._forwarded = (*self._forwarded, *new)
 
-    @classmethod
-    @cache
-    def _signature(cls) -> list[inspect.Parameter]:
-        return list(inspect.signature(cls.__init__).parameters.values())[1:]
-
-    @classmethod
-    @cache
-    def _defaults(cls) -> dict[str, Any]:
-        named = (each for each in cls._signature() if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD))
-        return {each.name: each.default for each in named}
-
-    @classmethod
-    def _accepted(cls) -> list[str]:
-        """A constructor with **kwargs also takes the settings of the class that it extends."""
-        if not any(each.kind is each.VAR_KEYWORD for each in cls._signature()):
-            return list(cls._defaults())
-        parent = next(base for base in cls.__mro__[1:] if issubclass(base, Estimator))
-        return list(dict.fromkeys([*cls._defaults(), *(parent._accepted() if parent is not Estimator else ())]))
-
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The constructor's arguments."""
+        """The constructor's arguments.
+
+        Parameters
+        ----------
+        deep : bool, default=True
+            Has no effect, since no setting is an estimator.
+
+        Returns
+        -------
+        dict
+
+        Examples
+        --------
+        >>> from fastem import GaussianMixture
+        >>> GaussianMixture(3).get_params()["n_components"]
+        3
+        """
         forwarded = (name for name in self._forwarded if hasattr(self, name))
-        return {name: getattr(self, name) for name in (*self._defaults(), *forwarded)}
+        return {name: getattr(self, name) for name in (*default_settings(type(self)), *forwarded)}
 
     def set_params(self, **settings: Any) -> Self:
-        """Change the constructor's arguments. They take effect at the next fit."""
-        if unknown := settings.keys() - (known := self._accepted()):
+        """Change the constructor's arguments. They take effect at the next fit.
+
+        Parameters
+        ----------
+        **settings
+            The new values, by name.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from fastem import GaussianMixture
+        >>> GaussianMixture().set_params(n_components=3)
+        GaussianMixture(n_components=3)
+        """
+        if unknown := settings.keys() - (known := accepted_settings(type(self))):
             raise ValueError(f"Invalid parameter {min(unknown)!r} for {type(self).__name__}. Valid ones: {known}.")
         self._note_forwarded(settings)
         vars(self).update(settings)
         return self
 
     def __repr__(self) -> str:
-        defaults = {name: repr(value) for name, value in self._defaults().items()}
+        defaults = {name: repr(value) for name, value in default_settings(type(self)).items()}
         changed = {
             name: text for name, value in self.get_params().items() if (text := repr(value)) != defaults.get(name)
         }
@@ -89,7 +106,18 @@ class Estimator:
         return Tags(estimator_type="density_estimator", target_tags=TargetTags(required=False), input_tags=inputs)
 
     def get_metadata_routing(self) -> Any:
-        """Which methods want `sample_weight` from a scikit-learn meta-estimator."""
+        """Which methods want `sample_weight` from a scikit-learn meta-estimator.
+
+        Returns
+        -------
+        sklearn.utils.metadata_routing.MetadataRequest
+
+        Examples
+        --------
+        >>> from fastem import GaussianMixture
+        >>> GaussianMixture().get_metadata_routing().fit.requests
+        {'sample_weight': None}
+        """
         from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
         if hasattr(self, "_metadata_request"):
@@ -108,9 +136,69 @@ class Estimator:
         return self
 
     def set_fit_request(self, *, sample_weight: bool | str | None = UNCHANGED) -> Self:
-        """Ask scikit-learn's metadata routing to pass `sample_weight` to `fit`."""
+        """Ask scikit-learn's metadata routing to pass `sample_weight` to `fit`.
+
+        Parameters
+        ----------
+        sample_weight : bool, str or None, default unchanged
+            Whether to pass it, or the name that it has in the meta-estimator. None makes passing it an error.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from fastem import GaussianMixture
+        >>> GaussianMixture().set_fit_request(sample_weight=True).get_metadata_routing().fit.requests
+        {'sample_weight': True}
+        """
         return self._request("fit", sample_weight)
 
     def set_score_request(self, *, sample_weight: bool | str | None = UNCHANGED) -> Self:
-        """Ask scikit-learn's metadata routing to pass `sample_weight` to `score`."""
+        """Ask scikit-learn's metadata routing to pass `sample_weight` to `score`.
+
+        Parameters
+        ----------
+        sample_weight : bool, str or None, default unchanged
+            Whether to pass it, or the name that it has in the meta-estimator. None makes passing it an error.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from fastem import GaussianMixture
+        >>> GaussianMixture().set_score_request(sample_weight=True).get_metadata_routing().score.requests
+        {'sample_weight': True}
+        """
         return self._request("score", sample_weight)
+
+
+def _signature(cls: type) -> list[inspect.Parameter]:
+    return _parameters_of(cls.__init__)  # type: ignore[misc]
+
+
+@cache
+def _parameters_of(method: Callable[..., Any]) -> list[inspect.Parameter]:
+    return list(inspect.signature(method).parameters.values())[1:]
+
+
+def default_settings(cls: type) -> dict[str, Any]:
+    named = (each for each in _signature(cls) if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD))
+    return {each.name: each.default for each in named}
+
+
+def accepted_settings(cls: type) -> list[str]:
+    """A constructor with **kwargs also takes the settings of the class that it extends."""
+    if not any(each.kind is each.VAR_KEYWORD for each in _signature(cls)):
+        return list(default_settings(cls))
+    parent = next(base for base in cls.__mro__[1:] if issubclass(base, Estimator))
+    return list(
+        dict.fromkeys([*default_settings(cls), *(accepted_settings(parent) if parent is not Estimator else ())])
+    )
+
+
+def takes_gaps(model: Estimator) -> bool:
+    return model._takes_gaps

@@ -1,35 +1,48 @@
 """Choosing the number of components and the covariance type."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
-from numbers import Integral
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from .. import plot
-from ..errors import ConvergenceWarning, DegenerateWarning, warn
-from ..fitting.fit import Fit, Outcome
-from ..fitting.problem import Problem
-from ..kernels.plan import Task
-from ..model.covariance import COVARIANCE_TYPES, n_free_parameters, shape_for
+from ..core.arguments import Data, Seed, Weights
+from ..core.rows import WEIGHT
+from ..fitting.selection import choose
+from ..model.covariance import CLASSIC_TYPES
 from ..model.criteria import CRITERIA
-from ..model.criteria import criterion as criterion_value
 from ..sources.opening import open_source
 from . import checks
+from .attributes import with_state
 from .gaussian import GaussianMixture
-from .limits import heeding_interrupts, require_memory_to_fit
-from .progress import OnPass, progress
-
-# On large data, each candidate gets this many passes at a time, for as long as it may still win:
-# that is, if its last gains, kept up this many times over, would close its gap to the leader.
-_TURN, _BENEFIT_OF_DOUBT = 6, 10
+from .mixture import fit_options, warn_about
+from .progress import progress
 
 
 @dataclass(frozen=True)
 class Selection:
-    """The result of `select`. `pandas.DataFrame(table_)` has a row for each candidate, and `models_` its model."""
+    """The result of `select`.
+
+    Attributes
+    ----------
+    best_ : GaussianMixture
+        The candidate with the lowest `adjusted` criterion.
+    table_ : list of dict
+        A row for each candidate, as `pandas.DataFrame` takes them: `covariance_type`, `n_components`, `n_parameters`,
+        `log_likelihood`, `bic`, `aic`, `icl`, `adjusted`, `converged` and `collapsed`.
+    criterion : str
+        The one that was adjusted.
+    models_ : list of GaussianMixture
+        The model of each row of `table_`.
+
+    Examples
+    --------
+    >>> import fastem
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(400, 1)) + np.repeat([[0], [10]], 200, axis=0)
+    >>> result = fastem.select(X, [1, 2], "full")
+    >>> [row["n_parameters"] for row in result.table_]
+    [2, 5]
+    """
 
     best_: GaussianMixture
     table_: list[dict[str, Any]]
@@ -37,118 +50,90 @@ class Selection:
     models_: list[GaussianMixture]
 
     def plot(self, ax: Any = None) -> Any:
-        """Draw the criterion against the number of components, and return the axes."""
+        """Draw the adjusted criterion against the number of components.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> import fastem
+        >>> import numpy as np
+        >>> X = np.random.default_rng(0).normal(size=(400, 1)) + np.repeat([[0], [10]], 200, axis=0)
+        >>> fastem.select(X, [1, 2], "full").plot().get_xlabel()
+        'components'
+        """
         return plot.criteria(self.table_, self.criterion, self.best_, ax)
 
     def __repr__(self) -> str:
         return f"Selection(best_={self.best_!r}, criterion={self.criterion!r}, {len(self.table_)} candidates)"
 
 
-class _Candidate:
-    outcome: Outcome
-    row: dict[str, Any]
-
-    def __init__(self, model: GaussianMixture, shared: Problem, criterion: str, on_pass: OnPass) -> None:
-        self.on_pass = on_pass
-        shape = shape_for(model.covariance_type, model.n_components, shared.shape.n_features)
-        self.model, self.problem, self.criterion = model, shared.reshaped(shape), criterion
-        self.fit = Fit(model._steps(self.problem), model._recipe(shape, None, None))
-        self.take_turn()
-
-    def take_turn(self) -> None:
-        n_done = len(self.outcome.bounds) if hasattr(self, "outcome") else 0
-        pause_after = None if self.problem.sample.is_whole else max(2 * n_done, _TURN)
-        self.outcome = self.fit.run(self.on_pass, pause_after=pause_after)
-        estep, model, shape = self.fit.estep, self.outcome.parameters, self.problem.shape
-        totals = (estep.totals(model, task)[:, 0] * self.problem.count.scale for task in (Task.SCORE, Task.HARD_SCORE))
-        (soft, weight), (hard, _) = (total.tolist() for total in totals)
-        criteria = {name: criterion_value(name, shape, hard if name == "icl" else soft, weight) for name in CRITERIA}
-        refund = 0.0 if self.criterion == "aic" else self.outcome.unused_parameters * np.log(weight)
-        self.row = {
-            "covariance_type": self.model.covariance_type,
-            "n_components": shape.n_components,
-            "n_parameters": n_free_parameters(shape),
-            "log_likelihood": soft,
-            **criteria,
-            "adjusted": criteria[self.criterion] + float(2 * weight * self.outcome.overfit - refund),
-            "converged": self.outcome.converged,
-            "collapsed": bool(self.outcome.degenerate.any()),
-        }
-
-    def may_reach(self, value: float) -> bool:
-        bounds = self.outcome.bounds
-        if self.outcome.converged or len(bounds) >= self.model.max_iter:
-            return False
-        recent = 2 * (bounds[-1] - bounds[len(bounds) // 2 - 1]) * self.problem.count.size
-        return bool(self.row["adjusted"] - _BENEFIT_OF_DOUBT * recent <= value)
-
-
 def select(
-    X: Any,
+    X: Data,
     n_components: Iterable[int] | int = range(1, 10),
     covariance_type: Iterable[str] | str | None = None,
     criterion: str = "bic",
-    random_state: Any = None,
+    random_state: Seed = None,
     *,
-    sample_weight: Any = None,
+    sample_weight: Weights = None,
     columns: Sequence[Any] | None = None,
     **settings: Any,
 ) -> Selection:
-    """Fit each number of components with each covariance type (all four by default), and pick the best.
+    """Fit each number of components with each covariance type, and pick the best.
 
-    `criterion` is "bic", "aic" or "icl". It is adjusted for what a fit gains by flat covariances or too few rows.
-    `sample_weight` and `columns` are those of `fit`, and any other setting of `GaussianMixture` goes to each candidate.
+    Parameters
+    ----------
+    X : array-like of shape (N, D), or any other source
+        As for `GaussianMixture.fit`.
+    n_components : int or iterable of int, default=range(1, 10)
+        Numbers above that of the rows are left out.
+    covariance_type : str or iterable of str, optional
+        By default "full", "tied", "diag" and "spherical".
+    criterion : {"bic", "aic", "icl"}, default="bic"
+        It is adjusted for what a fit gains by flat covariances or too few rows.
+    random_state : int, Generator or RandomState, optional
+        A seed fixes the result.
+    sample_weight : array-like of shape (N,), or a column's name, optional
+        Integer weights equal repeated rows.
+    columns : sequence of names, optional
+        The columns of a table to fit. By default, all but the weights.
+    **settings
+        Any other settings of `GaussianMixture`, for every candidate.
+
+    Returns
+    -------
+    Selection
+
+    Examples
+    --------
+    >>> import fastem
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(400, 1)) + np.repeat([[0], [10]], 200, axis=0)
+    >>> fastem.select(X, range(1, 5), random_state=0).best_.n_components
+    2
     """
     checks.choice("criterion", criterion, CRITERIA)
-    counts = (
-        n_components
-        if isinstance(n_components, Iterable) and not isinstance(n_components, Integral)
-        else [n_components]
-    )
-    counts = sorted({checks.integer("n_components", count, 1) for count in counts})
-    kinds = (
-        [covariance_type]
-        if isinstance(covariance_type, str)
-        else COVARIANCE_TYPES
-        if covariance_type is None
-        else covariance_type
-    )
-    kinds = list(dict.fromkeys(checks.choice("covariance_type", kind, COVARIANCE_TYPES) for kind in kinds))
+    counts = sorted({checks.integer("n_components", count, 1) for count in checks.one_or_more(n_components)})
+    kinds = checks.covariance_types("covariance_type", CLASSIC_TYPES if covariance_type is None else covariance_type)
     if not counts or not kinds:
         raise ValueError("n_components and covariance_type must each hold at least one choice.")
 
-    def model(count: int, kind: str) -> GaussianMixture:
-        return GaussianMixture(count, covariance_type=kind, random_state=random_state, **settings)
-
-    with np.errstate(all="ignore"), ExitStack() as contexts:
-        largest = model(counts[-1], min(kinds, key=list(COVARIANCE_TYPES).index))
-        shared = largest._problem(open_source(X, sample_weight, columns), provisional=True)
-        require_memory_to_fit(shared, largest._recipe(shared.shape, None, None))
-        contexts.enter_context(heeding_interrupts(shared.shape))
-        on_pass = contexts.enter_context(progress(shared.source, largest.verbose, largest.verbose_interval))
-        shared = shared.reshaped(replace(shared.shape, n_components=counts[0]))
-        shared.provisional = False
-        shared.check_enough_rows(shared.n_effective)
-        shared.survey  # noqa: B018 (measured once, for all candidates)
-        candidates = [
-            _Candidate(model(count, kind), shared, criterion, on_pass)
-            for kind in kinds
-            for count in counts
-            if count <= shared.n_effective
-        ]
-        best = _race(candidates)
-    if best.outcome.cause:
-        warn(f"The chosen fit is degenerate: {best.outcome.cause}", DegenerateWarning)
-    if best.outcome.bounds and not best.outcome.converged:
-        warn(f"The chosen fit did not converge in {best.model.max_iter} passes.", ConvergenceWarning)
-    models = [each.model._with(each.model._kept(each.outcome, each.fit.steps)) for each in candidates]
+    source = open_source(X, {WEIGHT: sample_weight}, columns)
+    blanks = [
+        GaussianMixture(count, covariance_type=kind, random_state=random_state, **settings)
+        for kind in kinds
+        for count in counts
+    ]
+    by_options = {fit_options(blank, source.n_features): blank for blank in blanks}
+    with progress(source, blanks[0].verbose, blanks[0].verbose_interval) as on_pass:
+        best, candidates = choose(source, list(by_options), criterion, on_pass)
+    warn_about(best.result, "The chosen fit", best.options.max_iter)
+    models = [with_state(by_options[each.options], each.result.state) for each in candidates]
     return Selection(models[candidates.index(best)], [each.row for each in candidates], criterion, models)
-
-
-def _race(candidates: list[_Candidate]) -> _Candidate:
-    while True:
-        # In one column, several types are the same model; rounding must not choose among them.
-        best = min(candidates, key=lambda c: round(c.row["adjusted"], 2))
-        if not (rivals := [c for c in candidates if c.may_reach(best.row["adjusted"])]):
-            return best
-        min(rivals, key=lambda c: c.row["adjusted"]).take_turn()

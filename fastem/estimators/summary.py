@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from ..model.covariance import n_free_parameters, type_name
+from ..fitting.fitted import Fitted
 from ..model.criteria import criterion
-from .fitted import Fitted
 
 
 class Summary(str):
@@ -37,8 +36,8 @@ def _table(state: Fitted, weights: np.ndarray) -> list[str]:
 def summarise(title: str, state: Fitted, weights: np.ndarray) -> Summary:
     shape, n_passes = state.parameters.shape, len(state.bounds)
     lines = [
-        f"{title}: {shape.n_components} {type_name(shape)} components, {shape.n_features} columns, "
-        f"{n_free_parameters(shape)} free parameters"
+        f"{title}: {shape.n_components} {shape.covariance.name} components, {shape.n_features} columns, "
+        f"{shape.n_parameters} free parameters"
     ]
     if n_passes:
         rows = f", on {state.seen:,.10g} rows" if state.seen else ""

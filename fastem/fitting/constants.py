@@ -45,9 +45,9 @@ LONG_RUN = 20
 CULL = 3
 # The passes that the budget sets aside for each run of a round, which pay for the later rounds too.
 PRICE_OF_A_RUN = 50
-# A search may take as long as this many passes over all rows, or this long on any data.
+# A search may do the work of this many passes over all rows, or this much on any data: a few tenths of a second.
 BUDGET_PASSES = 8
-BUDGET_NANOSECONDS = 2e8
+LEAST_BUDGET = 2e8
 
 # The moves
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..sources.source import column_label
+from ..sources.columns import column_label
 from .problem import Problem
 
 _MOST_NAMED = 3
@@ -20,9 +20,9 @@ def _components(is_named: np.ndarray) -> str:
 
 def diagnose(problem: Problem, is_flat: np.ndarray, is_stray: np.ndarray) -> tuple[np.ndarray, str]:
     """Which components are degenerate, and the first cause with its remedy. Rounded columns are flat all the time."""
-    survey, k = problem.survey, problem.shape.n_components
-    is_ordinary = survey.is_rounded
-    if survey.is_rounded.any() and (survey.is_rounded | survey.is_constant).all():
+    scales, k = problem.scales, problem.shape.n_components
+    is_ordinary = scales.is_rounded
+    if scales.is_rounded.any() and (scales.is_rounded | scales.is_constant).all():
         is_ordinary = np.ones_like(is_ordinary)  # as are the blank pixels of images, or words that never occur
     is_flat = is_flat & ~is_ordinary
     degenerate = is_flat.any(axis=1) | is_stray
@@ -30,7 +30,7 @@ def diagnose(problem: Problem, is_flat: np.ndarray, is_stray: np.ndarray) -> tup
     def columns(is_named: np.ndarray) -> str:
         return _listed([column_label(problem.source.names, j) for j in np.flatnonzero(is_named).tolist()])
 
-    if (constant := survey.is_constant & is_flat.any(axis=0)).any():
+    if (constant := scales.is_constant & is_flat.any(axis=0)).any():
         return degenerate, f"{columns(constant)} {'is' if constant.sum() == 1 else 'are'} constant. Drop such columns."
     if (n_distinct := problem.sample.n_distinct(k)) < k:
         return np.ones(k, bool), f"X has too few distinct rows ({n_distinct}). Use fewer components."

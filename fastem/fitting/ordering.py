@@ -2,19 +2,19 @@
 
 import numpy as np
 
-from ..kernels.plan import Task
+from ..core.tasks import Task
 from ..model.parameters import Parameters
 from .estep import EStep
-from .survey import Survey
+from .scales import ColumnScales
 
 
-def canonical_order(model: Parameters, survey: Survey) -> np.ndarray:
+def canonical_order(model: Parameters, scales: ColumnScales) -> np.ndarray:
     """By position along one fixed, oblique direction, which in one dimension is by mean.
 
     Weights or single columns would tie whenever clusters are equal in size or lie on a grid.
     """
-    direction = (1 + np.arange(model.shape.n_features) * (np.sqrt(5) - 1) / 2) ** -1.5 * ~survey.is_constant
-    places = (model.means[0] - survey.centre + 0.1 * np.sqrt(model.variances[0])) / survey.spread
+    direction = (1 + np.arange(model.shape.n_features) * (np.sqrt(5) - 1) / 2) ** -1.5 * ~scales.is_constant
+    places = (model.means[0] - scales.centre + 0.1 * np.sqrt(model.variances[0])) / scales.spread
     return np.argsort((places * direction).sum(axis=1), kind="stable")
 
 

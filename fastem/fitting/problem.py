@@ -1,29 +1,27 @@
 """One fit's data, with what is learnt about it on demand: a sample, its scales, and the regularisation."""
 
-import copy
 from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
 
-from ..kernels.compiler import lazy
-from ..kernels.passes import Policy
-from ..kernels.plan import Task, plan_for
-from ..kernels.rows import Rows
-from ..kernels.shape import Shape
-from ..model.batch import value_table
-from ..model.covariance import from_diagonal, n_free_parameters
+from ..backends.backend import Backend
+from ..core.lazy import lazy
+from ..core.rows import Rows
+from ..model.matrices import from_diagonal
 from ..model.parameters import Parameters, Regulariser
 from ..model.row_count import RowCount, count_rows
-from ..sources.source import InMemory, Source, column_label
+from ..model.shape import Shape
+from ..sources.columns import column_label
+from ..sources.source import InMemory, Source
 from . import constants
 from .estep import EStep
 from .sampling import Sample, draw
-from .survey import Survey
+from .scales import ColumnScales
 
 _SAMPLE_VALUES, _MOST_ROWS = 1 << 22, 40_000
 _COMPARED_VALUES = 1 << 18
-_CHEAP_PASS_NANOSECONDS = 1e7
+_CHEAP_PASS = 1e7  # in the units of `row_work`
 
 
 def _differs(columns: np.ndarray, usual: np.ndarray, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
@@ -37,7 +35,7 @@ def _differs(columns: np.ndarray, usual: np.ndarray, rows: Rows) -> tuple[np.nda
 
 def small_size(shape: Shape) -> int:
     """Rows enough to tell a good start from a bad one."""
-    each = 3 * shape.n_features if shape.is_matrix and not shape.is_shared else 0
+    each = 3 * shape.n_features if shape.is_matrix and not shape.is_tied else 0
     return max(constants.SMALL_SAMPLE, shape.n_components * max(40, each), 4 * shape.n_features * shape.is_matrix)
 
 
@@ -48,9 +46,18 @@ def sample_sizes(shape: Shape) -> tuple[int, int]:
     return size, max(size, min(_MOST_ROWS, affordable))
 
 
+def row_work(shape: Shape) -> float:
+    """The work of taking one row through a pass, in units of about 32 operations.
+
+    It follows from the shape alone, so neither the machine nor a faster kernel changes what a search finds.
+    """
+    k, d = shape.n_components, shape.n_features
+    return (8 * k * d + (2 * shape.n_covariance_values if shape.is_matrix else 0)) / 32 + k + d / 2
+
+
 def negligible_gain(shape: Shape, n_rows: float) -> float:
     """A hundredth of the sampling error of the mean log-likelihood."""
-    return 0.005 * n_free_parameters(shape) / n_rows
+    return 0.005 * shape.n_parameters / n_rows
 
 
 def weight_scale(source: Source) -> float:
@@ -63,18 +70,21 @@ def _count(chunks: Iterable[Rows]) -> int:
 
 
 class Problem:
-    """`reg_covar` is None for the default. A `provisional` problem is the first few rows of a stream."""
+    """A source and the shape to fit to it. `reg_covar` is None for the default.
+
+    A `provisional` problem is the first few rows of a stream.
+    """
 
     def __init__(
         self,
         source: Source,
         shape: Shape,
         reg_covar: float | None,
-        policy: Policy,
+        backend: Backend,
         generator: np.random.Generator,
         provisional: bool = False,
     ) -> None:
-        self.source, self.shape, self.reg_covar, self.policy = source, shape, reg_covar, policy
+        self.source, self.shape, self.reg_covar, self.backend = source, shape, reg_covar, backend
         self.generator, self.provisional = generator, provisional
 
     def new_seed(self) -> int:
@@ -83,29 +93,22 @@ class Problem:
     def estep(self, sample: Sample) -> EStep:
         """A sample is read in float32 if that rounds it by less than the regularisation."""
         is_rough = not sample.is_whole and self._survives_rounding
-        return EStep(sample.rounded if is_rough else sample.source, self.policy)
+        return EStep(sample.rounded if is_rough else sample.source, self.backend)
 
     @lazy
     def _survives_rounding(self) -> bool:
-        survey, values = self.survey, self.sample.values
+        scales, values = self.scales, self.sample.values
         if np.array_equal(self.sample.rounded.rows.values, values, equal_nan=True):
             return True
-        reach = abs(survey.centre) + 4 * survey.spread
-        in_range = (survey.floor > 1e-25).all() and np.nanmax(abs(values)) < 1e30
-        return bool(in_range and (1e-7 * reach < survey.floor).all())
+        reach = abs(scales.centre) + 4 * scales.spread
+        in_range = (scales.floor > 1e-25).all() and np.nanmax(abs(values)) < 1e30
+        return bool(in_range and (1e-7 * reach < scales.floor).all())
 
     def reshaped(self, shape: Shape) -> "Problem":
         """Another model of the same data, which shares what has been learnt about it."""
-        self._drawn  # noqa: B018 (the sample is sized for this model)
-        other = copy.copy(self)
-        other.shape = shape
-        for name in "regulariser", "resolution":
-            vars(other).pop(name, None)
+        other = Problem(self.source, shape, self.reg_covar, self.backend, self.generator, self.provisional)
+        vars(other).update(_drawn=self._drawn, sample=self.sample, scales=self.scales)
         return other
-
-    @property
-    def row_nanoseconds(self) -> float:
-        return plan_for(self.shape, Task.MOMENTS, 8, False).row_nanoseconds
 
     def check_enough_rows(self, n_rows: float | None) -> None:
         if n_rows == 0:
@@ -119,7 +122,7 @@ class Problem:
     @lazy
     def _drawn(self) -> tuple[Sample, RowCount]:
         size, most = sample_sizes(self.shape)
-        sample, count = draw(self.source, size, self.new_seed(), self.policy, most=most)
+        sample, count = draw(self.source, size, self.new_seed(), self.backend.takes_gaps, most=most)
         self.check_enough_rows(len(sample) and max(count.n_rows, count.total_weight))
         if sample.is_whole and not isinstance(self.source, InMemory):
             self.source.reduce(_count)  # it is not read again, but one that changes must be refused at any size
@@ -128,17 +131,25 @@ class Problem:
     @lazy
     def sample(self) -> Sample:
         sample = self._drawn[0]
-        for _ in range(0 if sample.is_whole else 2):  # once to find a column's first values, and once for others
+        for _ in range(2):  # once to find a column's first values, and once for others
+            if sample.is_whole:
+                break
             usual = np.fmin.reduce(sample.values)
             # A column that looks flat may vary, or be observed, only in rows that were not drawn.
             if (flat := np.flatnonzero(~(usual < np.fmax.reduce(sample.values)))).size:
                 differs = partial(_differs, flat, usual[flat])
-                sample = sample.with_stratum(self.source, constants.STRATUM_ROWS, self.new_seed(), self.policy, differs)
+                sample = sample.with_stratum(
+                    self.source, constants.STRATUM_ROWS, self.new_seed(), self.backend.takes_gaps, differs
+                )
             if not np.isnan(usual).any():
                 break
-        if (is_empty := np.isnan(sample.values).all(axis=0)).any() and not self.provisional:
-            raise ValueError(f"X has no observed value in {column_label(self.source.names, int(is_empty.argmax()))}.")
+        if not self.provisional:
+            self.check_every_column_is_observed(sample)
         return sample
+
+    def check_every_column_is_observed(self, sample: Sample | None = None) -> None:
+        if (is_empty := np.isnan((self.sample if sample is None else sample).values).all(axis=0)).any():
+            raise ValueError(f"X has no observed value in {column_label(self.source.names, int(is_empty.argmax()))}.")
 
     @property
     def count(self) -> RowCount:
@@ -152,46 +163,46 @@ class Problem:
     @lazy
     def all_rows(self) -> EStep:
         """A source that fits in the sample is read from it, in float64."""
-        return self.estep(self.sample) if self.sample.is_whole else EStep(self.source, self.policy)
+        return self.estep(self.sample) if self.sample.is_whole else EStep(self.source, self.backend)
 
     @lazy
-    def survey(self) -> Survey:
-        survey = Survey.of(self.sample)
-        for column in np.flatnonzero(~((survey.spread > 1e-153) & (survey.spread < 1e153)))[:1]:
+    def scales(self) -> ColumnScales:
+        scales = ColumnScales.of(self.sample)
+        if not (is_in_range := (scales.spread > 1e-153) & (scales.spread < 1e153)).all():
+            column = int(is_in_range.argmin())
             raise ValueError(
-                f"The values in {column_label(self.source.names, column)} spread over {survey.spread[column]:.1e}, "
+                f"The values in {column_label(self.source.names, column)} spread over {scales.spread[column]:.1e}, "
                 "so their variance does not fit in float64. Rescale the column."
             )
-        return survey
+        return scales
 
     def for_covariances(self, variances: np.ndarray) -> np.ndarray:
         """Lower limits on the columns' variances, as this covariance type can take them."""
-        if not self.shape.is_pooled:
+        if not self.shape.is_isotropic:
             return variances
-        varying = variances[~self.survey.is_constant]
+        varying = variances[~self.scales.is_constant]
         narrowest = (varying if len(varying) else variances).min()
         return np.full_like(variances, max(narrowest, 1e-200 * variances.max()))  # or the widest column would overflow
 
     @lazy
     def resolution(self) -> np.ndarray:
         """The least variance that each column can show: that of its rounding error (Sheppard), or else its floor."""
-        return self.for_covariances(np.maximum(self.survey.step**2 / 12, self.survey.floor**2))
+        return self.for_covariances(np.maximum(self.scales.step**2 / 12, self.scales.floor**2))
 
     @lazy
     def regulariser(self) -> Regulariser:
         """What runs use until they are known well enough to tailor it."""
         if self.reg_covar:
             return Regulariser(self.reg_covar, np.zeros((1, self.shape.n_features)))
-        floors = self.for_covariances(self.survey.floor**2)
+        floors = self.for_covariances(self.scales.floor**2)
         return Regulariser(0.0, floors[None], self.resolution if self.reg_covar is None else floors)
 
     def broad_models(self, count: int) -> Parameters:
         """Models whose components all cover the data: what a start's gaps are filled from."""
-        shape, survey = self.shape, self.survey
-        means = np.broadcast_to(survey.centre, (count, shape.n_components, shape.n_features))
-        variances = np.full(shape.n_features, np.mean(survey.spread**2)) if shape.is_pooled else survey.spread**2
-        covariances, spare = from_diagonal(shape, variances), shape.n_covariance_values
-        models = Parameters(shape, value_table(shape, 1 / shape.n_components, means, covariances, spare))
+        shape, scales = self.shape, self.scales
+        means = np.broadcast_to(scales.centre, (count, shape.n_components, shape.n_features))
+        variances = np.full(shape.n_features, np.mean(scales.spread**2)) if shape.is_isotropic else scales.spread**2
+        models = Parameters.from_values(shape, 1 / shape.n_components, means, from_diagonal(shape, variances))
         models.whiteners[:] = from_diagonal(shape, variances**-0.5)  # factoring would cost D**3 for each
         return models
 
@@ -200,5 +211,5 @@ class Problem:
         if sample is not None and not sample.is_whole:
             return negligible_gain(self.shape, len(sample))
         # Near a saddle the gains fall far before they rise again, so wait longer where waiting is cheap.
-        patience = np.clip(self.n_effective * self.row_nanoseconds / _CHEAP_PASS_NANOSECONDS, 0.03, 1.0)
+        patience = np.clip(self.n_effective * row_work(self.shape) / _CHEAP_PASS, 0.03, 1.0)
         return float(np.clip(negligible_gain(self.shape, self.n_effective), 1e-8, 1e-4) * patience)

@@ -1,4 +1,4 @@
-"""Weighted samples that stand for a whole source, in one pass and bounded memory.
+"""Weighted samples that stand for a whole source, in one pass and bounded memory, by Poisson sampling.
 
 Each row draws one uniform number, and stays while that is under its chance. Chances only fall as
 more rows arrive, so samples of parts merge, and neither order nor chunking biases the result.
@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.compiler import lazy
-from ..kernels.passes import Policy, refuse_bad_values
-from ..kernels.rows import Rows
+from ..core.bad_values import is_refused, refuse_bad_values
+from ..core.lazy import lazy
+from ..core.rows import WEIGHT, Extras, Rows, extras_of, joined_extras
 from ..model.row_count import RowCount, is_observed
 from ..sources.source import InMemory, Source
 
@@ -28,15 +28,23 @@ class Sample:
 
     values: np.ndarray
     weights: np.ndarray  # each row's own weight over its chance of being drawn
-    own_weights: np.ndarray
+    extras: Extras  # as the source has them
     is_whole: bool
 
     def __len__(self) -> int:
         return len(self.values)
 
     @lazy
+    def own_weights(self) -> np.ndarray:
+        return self.extras.get(WEIGHT, np.ones(len(self)))
+
+    def weighted_by(self, weights: np.ndarray | None) -> InMemory:
+        extras = {name: values for name, values in self.extras.items() if name != WEIGHT}
+        return InMemory(Rows(self.values, extras if weights is None else extras | {WEIGHT: weights}))
+
+    @lazy
     def source(self) -> InMemory:
-        return InMemory(Rows(self.values, None if (self.weights == 1).all() else self.weights))
+        return self.weighted_by(None if (self.weights == 1).all() else self.weights)
 
     @lazy
     def has_counts(self) -> bool:
@@ -46,7 +54,7 @@ class Sample:
     @lazy
     def rounded(self) -> InMemory:
         """The rows in float32, which halves the time of a pass."""
-        return InMemory(Rows(self.values.astype(np.float32), self.source.rows.weights))
+        return InMemory(Rows(self.values.astype(np.float32), self.source.rows.extras))
 
     def n_distinct(self, most: int) -> int:
         """The number of different rows, counted up to `most`. The first few values usually settle it."""
@@ -55,25 +63,25 @@ class Sample:
         values = np.where(np.isnan(self.values), np.nan, self.values + 0.0)  # one NaN, and one zero
         return min(len(np.unique(values.view(f"V{values.strides[0]}"))), most)
 
-    def with_stratum(self, source: Source, size: int, seed: int, policy: Policy, importance: Importance) -> "Sample":
+    def with_stratum(self, source: Source, size: int, seed: int, takes_gaps: bool, importance: Importance) -> "Sample":
         """Redraw the rows of `source` that have importance, with about `size` more of the most important.
 
         None is less likely than in this sample: a row that stood for many would attract a component of its own.
         """
         assert source.n_rows
         rule = _Rule(size, size, len(self) / source.n_rows)
-        stratum, others = _draw(source, rule, seed, policy, importance)[0], np.ones(len(self), bool)
+        stratum, others = _draw(source, rule, seed, takes_gaps, importance)[0], np.ones(len(self), bool)
         others[importance(self.source.rows)[0]] = False
         stratum = stratum.where(is_observed(stratum.source.rows))
         return Sample(
             np.vstack([self.values[others], stratum.values]),
             np.r_[self.weights[others], stratum.weights],
-            np.r_[self.own_weights[others], stratum.own_weights],
+            joined_extras(extras_of(self.extras, others), stratum.extras),
             False,
         )
 
     def where(self, is_kept: np.ndarray) -> "Sample":
-        return Sample(self.values[is_kept], self.weights[is_kept], self.own_weights[is_kept], self.is_whole)
+        return Sample(self.values[is_kept], self.weights[is_kept], extras_of(self.extras, is_kept), self.is_whole)
 
 
 class _Rule(NamedTuple):
@@ -86,9 +94,12 @@ class _Rule(NamedTuple):
 
 @dataclass
 class _Candidates:
+    """The rows that are in a sample so far."""
+
     rule: _Rule
     totals: np.ndarray  # of importance, and of importance times weight
     values: np.ndarray
+    extras: Extras
     marks: np.ndarray  # each row's weight, importance and uniform number
     count: RowCount  # of the rows that have importance
 
@@ -100,9 +111,10 @@ class _Candidates:
 
     def __add__(self, other: "_Candidates") -> "_Candidates":
         values, marks = np.vstack([self.values, other.values]), np.vstack([self.marks, other.marks])
-        both = _Candidates(self.rule, self.totals + other.totals, values, marks, self.count + other.count)
+        extras = joined_extras(self.extras, other.extras)
+        both = _Candidates(self.rule, self.totals + other.totals, values, extras, marks, self.count + other.count)
         kept = marks[:, 2] < both.chances(marks[:, 0], marks[:, 1])
-        return _Candidates(self.rule, both.totals, values[kept], marks[kept], both.count)
+        return _Candidates(self.rule, both.totals, values[kept], extras_of(extras, kept), marks[kept], both.count)
 
 
 def _under(chance: float, rows: Rows, generator: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -115,9 +127,9 @@ def _under(chance: float, rows: Rows, generator: np.random.Generator) -> tuple[n
 
 
 def _gather(
-    n_features: int, rule: _Rule, seed: int, policy: Policy, rate: Importance | None, chunks: Iterable[Rows]
+    n_features: int, rule: _Rule, seed: int, takes_gaps: bool, rate: Importance | None, chunks: Iterable[Rows]
 ) -> _Candidates:
-    found = _Candidates(rule, np.zeros(2), np.empty((0, n_features)), np.empty((0, 3)), RowCount())
+    found = _Candidates(rule, np.zeros(2), np.empty((0, n_features)), {}, np.empty((0, 3)), RowCount())
     for chunk in chunks:
         for first in range(0, len(chunk), _SLICE_ROWS):
             whole = rows = chunk[first : first + _SLICE_ROWS]
@@ -139,9 +151,9 @@ def _gather(
                 marks = np.c_[weights[kept], importance[kept], uniforms[kept]]
                 count = RowCount.of(weights)
             values = rows[kept].matrix()
-            if not np.isfinite(values).all() and (np.isinf(values).any() or not policy.takes_gaps):
-                refuse_bad_values(whole, policy)
-            found += _Candidates(rule, np.zeros(2), values, marks, count)
+            if is_refused(values, takes_gaps).any():
+                refuse_bad_values(whole, takes_gaps)
+            found += _Candidates(rule, np.zeros(2), values, extras_of(rows.extras, kept), marks, count)
     return found
 
 
@@ -150,25 +162,25 @@ def _observed_rows(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     return which, np.ones(len(which))
 
 
-def draw(source: Source, size: int, seed: int, policy: Policy, most: int = 0) -> tuple[Sample, RowCount]:
+def draw(source: Source, size: int, seed: int, takes_gaps: bool, most: int = 0) -> tuple[Sample, RowCount]:
     """About `size` rows that have weight and something observed, or all if there are no more, and a count of all.
 
     A long source gives up to `most` rows.
     """
     rule = _Rule(size, max(size, most))
-    sample, count = _draw(source, rule, seed, policy, None)
+    sample, count = _draw(source, rule, seed, takes_gaps, None)
     if (observed := is_observed(sample.source.rows)).all():
         return sample, count
     if sample.is_whole:
         return sample.where(observed), RowCount.of(sample.weights[observed])
     # Only a source that has shown empty rows pays for a look at every row.
-    return _draw(source, rule, seed, policy, _observed_rows)
+    return _draw(source, rule, seed, takes_gaps, _observed_rows)
 
 
 def _draw(
-    source: Source, rule: _Rule, seed: int, policy: Policy, importance: Importance | None
+    source: Source, rule: _Rule, seed: int, takes_gaps: bool, importance: Importance | None
 ) -> tuple[Sample, RowCount]:
-    found = source.reduce(partial(_gather, source.n_features, rule, seed, policy, importance))
-    own_weights = found.marks[:, 0].copy()
+    found = source.reduce(partial(_gather, source.n_features, rule, seed, takes_gaps, importance))
+    own_weights = found.marks[:, 0]
     weights = own_weights / found.chances(own_weights, found.marks[:, 1])
-    return Sample(found.values, weights, own_weights, len(weights) == found.count.n_rows), found.count
+    return Sample(found.values, weights, found.extras, len(weights) == found.count.n_rows), found.count

@@ -4,28 +4,28 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..kernels.shape import Shape
 from ..model.batch import Batch
-from ..model.covariance import diagonal_of
+from ..model.matrices import diagonal_of
+from ..model.shape import Shape
 from . import constants
 
 
 def rows_of_covariances(shape: Shape, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """From each component's rows: each covariance's rows, and what is left of them once the means are fitted."""
     spare = np.maximum(rows - 1, 0.0)
-    if shape.is_shared:
+    if shape.is_tied:
         return rows.sum(axis=-1, keepdims=True), spare.sum(axis=-1, keepdims=True)
     return rows, spare
 
 
 def rows_enough(shape: Shape) -> float:
     """For one covariance to be left to maximum likelihood."""
-    return constants.ROWS_ENOUGH * (shape.covariance_shape[2] + 1)
+    return constants.ROWS_ENOUGH * (shape.row_length + 1)
 
 
 def shortage(shape: Shape, degrees_of_freedom: np.ndarray) -> np.ndarray:
     """Zero for a covariance with rows enough, rising smoothly to one where maximum likelihood is of no use."""
-    rows_per_column = (degrees_of_freedom + 1) / (shape.covariance_shape[2] + 1)
+    rows_per_column = (degrees_of_freedom + 1) / (shape.row_length + 1)
     return np.clip((constants.ROWS_ENOUGH - rows_per_column) / (constants.ROWS_ENOUGH - constants.ROWS_TOO_FEW), 0, 1)
 
 
@@ -38,7 +38,7 @@ class Shrinkage:
 
     def apply(self, moments: Batch) -> Batch:
         shape, rows = moments.shape, moments.weights * self.rows_per_share
-        d = shape.covariance_shape[2]
+        d = shape.row_length
         if d == 1 or rows.min() >= rows_enough(shape):
             return moments
         freedom = rows_of_covariances(shape, rows)[1]

@@ -1,11 +1,11 @@
 """What parameters and moments share: a table with one row for each model of a batch."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from ..kernels.shape import Shape
-from .covariance import diagonal_of
+from .matrices import diagonal_of
+from .shape import Shape
 
 
 class Batch:
@@ -19,17 +19,15 @@ class Batch:
 
     @property
     def weights(self) -> np.ndarray:
-        return self.table[:, : self.shape.n_components]
+        return self.table[:, self.shape.blocks["weights"]]
 
     @property
     def means(self) -> np.ndarray:
-        k, d = self.shape.n_components, self.shape.n_features
-        return self.table[:, k : k + k * d].reshape(-1, k, d)
+        return self.table[:, self.shape.blocks["means"]].reshape(-1, self.shape.n_components, self.shape.n_features)
 
     @property
     def covariances(self) -> np.ndarray:
-        end = self.shape.n_values
-        return self.table[:, end - self.shape.n_covariance_values : end].reshape(-1, *self.shape.covariance_shape)
+        return self.table[:, self.shape.blocks["covariances"]].reshape(-1, *self.shape.covariance_shape)
 
     @property
     def variances(self) -> np.ndarray:
@@ -39,15 +37,26 @@ class Batch:
         """Component `order[k]` becomes component `k`."""
         result = type(self)(self.shape, self.table.copy())
         result.weights[:], result.means[:] = self.weights[:, order], self.means[:, order]
-        if not self.shape.is_shared:
+        if not self.shape.is_tied:
             result.covariances[:] = self.covariances[:, order]
         return result
 
+    def constrained(self, previous: "Batch | None" = None) -> "Batch":
+        """With the nearest covariances that the covariance model allows."""
+        if (constrain := self.shape.covariance.constrain) is None:
+            return self
+        result = Batch(self.shape, self.table.copy())
+        covariances = result.covariances
+        covariances[:] = constrain(covariances, self.weights, None if previous is None else previous.covariances)
+        return result
 
-def value_table(
-    shape: Shape, weights: np.ndarray | float, means: np.ndarray, covariances: np.ndarray, spare: int
-) -> np.ndarray:
-    """Rows of these values, broadcast along the batch of `means`, with `spare` zeros after each."""
-    batch = Batch(shape, np.zeros((len(means), shape.n_values + spare)))
-    batch.weights[:], batch.means[:], batch.covariances[:] = weights, means, covariances
-    return batch.table
+    @classmethod
+    def _table_width(cls, shape: Shape) -> int:
+        return shape.n_values
+
+    @classmethod
+    def from_values(cls, shape: Shape, weights: Any, means: np.ndarray, covariances: np.ndarray) -> Self:
+        """These values, broadcast along the batch of `means`. Any other block is zero."""
+        batch = cls(shape, np.zeros((len(means), cls._table_width(shape))))
+        batch.weights[:], batch.means[:], batch.covariances[:] = weights, means, covariances
+        return batch

@@ -1,19 +1,19 @@
 """Models of some columns, alone or given the others."""
 
-from dataclasses import replace
-
 import numpy as np
 
+from .batch import Batch
 from .parameters import Parameters, assemble
+from .shape import shape_for
 
 
-def marginal(model: Parameters, columns: list[int]) -> Parameters:
+def marginal(model: Batch, columns: list[int]) -> Parameters:
     """The model of these columns, in this order."""
     covariances = model.covariances[:, :, columns]
     covariances = covariances[..., columns] if model.shape.is_matrix else covariances
-    return assemble(
-        replace(model.shape, n_features=len(columns)), model.weights, model.means[..., columns], covariances
-    )
+    covariance = model.shape.covariance
+    shape = shape_for(covariance.marginal or covariance.name, model.shape.n_components, len(columns))
+    return assemble(shape, model.weights, model.means[..., columns], covariances)
 
 
 def conditional(

@@ -1,69 +1,43 @@
-"""The covariance types. Inside fastem, covariances are always count x D x (D or 1)."""
+"""The covariance models. A new one is one entry of COVARIANCE_MODELS."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
-from ..kernels.shape import Shape
+# From the scatter matrices as they are stored (models x count x D x (D or 1)), the components' weights (models x K) and
+# the covariances before this step, if there were any: the most likely covariances that obey the constraint.
+Constraint = Callable[[np.ndarray, np.ndarray, np.ndarray | None], np.ndarray]
 
 
-@dataclass(frozen=True)
-class CovarianceType:
-    is_matrix: bool
-    is_shared: bool = False
-    is_pooled: bool = False
+@dataclass(frozen=True, eq=False)
+class CovarianceModel:
+    """What the components' covariances may be."""
+
+    name: str
+    n_parameters: Callable[[int, int], int]  # of all the covariances, from K and D
+    is_matrix: bool = False  # these two choose the storage, which is all that a back end sees
+    is_tied: bool = False
+    constrain: Constraint | None = None  # for what the storage does not enforce by itself
+    is_isotropic: bool = False  # a covariance is one number, so columns cannot have limits or units of their own
+    marginal: str | None = None  # the model that some of the columns obey, if it is not this one
+
+    def __repr__(self) -> str:
+        return self.name
 
 
-COVARIANCE_TYPES = {
-    "full": CovarianceType(is_matrix=True),
-    "tied": CovarianceType(is_matrix=True, is_shared=True),
-    "diag": CovarianceType(is_matrix=False),
-    "spherical": CovarianceType(is_matrix=False, is_pooled=True),
+def _mean_variance(scatter: np.ndarray, weights: np.ndarray, previous: np.ndarray | None) -> np.ndarray:
+    first = scatter[:, :, :1]  # taken about it, variances that are equal already stay as they are
+    return first + np.add.reduce(scatter - first, axis=2, keepdims=True) / scatter.shape[2]
+
+
+COVARIANCE_MODELS = {
+    model.name: model
+    for model in (
+        CovarianceModel("full", lambda k, d: k * d * (d + 1) // 2, is_matrix=True),
+        CovarianceModel("tied", lambda k, d: d * (d + 1) // 2, is_matrix=True, is_tied=True),
+        CovarianceModel("diag", lambda k, d: k * d),
+        CovarianceModel("spherical", lambda k, d: k, constrain=_mean_variance, is_isotropic=True),
+    )
 }
-
-
-@lru_cache(maxsize=256)
-def shape_for(covariance_type: str, n_components: int, n_features: int) -> Shape:
-    kind = COVARIANCE_TYPES[covariance_type]
-    return Shape(int(n_components), int(n_features), kind.is_matrix, kind.is_shared, kind.is_pooled)
-
-
-def type_name(shape: Shape) -> str:
-    kind = CovarianceType(shape.is_matrix, shape.is_shared, shape.is_pooled)
-    return next(name for name, other in COVARIANCE_TYPES.items() if other == kind)
-
-
-def public_shape(shape: Shape) -> tuple[int, ...]:
-    """The shape of scikit-learn's `covariances_`."""
-    columns = (shape.n_features,) * (2 if shape.is_matrix else 0 if shape.is_pooled else 1)
-    return columns if shape.is_shared else (shape.n_components, *columns)
-
-
-def to_public(shape: Shape, covariances: np.ndarray) -> np.ndarray:
-    return (covariances[:, 0] if shape.is_pooled else covariances).reshape(public_shape(shape))
-
-
-def from_public(shape: Shape, covariances: np.ndarray) -> np.ndarray:
-    count, _, width = shape.covariance_shape
-    return np.broadcast_to(covariances.reshape(count, -1, width), shape.covariance_shape)
-
-
-def diagonal_of(covariances: np.ndarray) -> np.ndarray:
-    """A view, which can be written through."""
-    return covariances[..., 0] if covariances.shape[-1] == 1 else np.einsum("...ii->...i", covariances)
-
-
-def from_diagonal(shape: Shape, variances: np.ndarray) -> np.ndarray:
-    return variances[..., None] * np.eye(shape.n_features) if shape.is_matrix else variances[..., None]
-
-
-def outer(shape: Shape, vectors: np.ndarray) -> np.ndarray:
-    """Each vector's outer product with itself, laid out like a covariance."""
-    return vectors[..., None] * (vectors[..., None, :] if shape.is_matrix else vectors[..., None])
-
-
-def n_free_parameters(shape: Shape) -> int:
-    count, d, _ = shape.covariance_shape
-    each = d * (d + 1) // 2 if shape.is_matrix else 1 if shape.is_pooled else d
-    return shape.n_components * (d + 1) - 1 + count * each
+CLASSIC_TYPES = "full", "tied", "diag", "spherical"  # scikit-learn's

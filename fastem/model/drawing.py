@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..kernels.threads import available_threads, run_in_plain_threads
+from ..runtime.threads import available_threads, run_in_plain_threads
 from .parameters import Parameters
 
 _BLOCK_VALUES = 1 << 18  # a block stays in cache
@@ -22,7 +22,7 @@ def draw_rows(
         counts, block = random.multinomial(size, weights / weights.sum()), random.standard_normal((size, d))
         ends = np.cumsum(counts)
         for k in np.flatnonzero(counts):
-            part, root = block[ends[k] - counts[k] : ends[k]], roots[0 if shape.is_shared else k]
+            part, root = block[ends[k] - counts[k] : ends[k]], roots[0 if shape.is_tied else k]
             np.add(part @ root if shape.is_matrix else part * root, model.means[0, k], out=part)
         order = random.permutation(size)
         np.take(block, order, axis=0, out=rows[first : first + size], mode="clip")

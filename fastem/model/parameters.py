@@ -1,21 +1,28 @@
-"""Mixture parameters, and the M-step that makes them."""
+"""Mixture parameters, and the limits that keep their covariances usable."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..kernels.maximizing import PIVOT_GUARD, maximize, work_size
-from ..kernels.shape import Shape
-from .batch import Batch, value_table
-from .covariance import diagonal_of
+from ..core.lazy import lazy
+from ..routines.factoring import PIVOT_GUARD, factor_models, work_size
+from .batch import Batch
+from .matrices import diagonal_of
+from .shape import Shape
 
 
 class Parameters(Batch):
+    """Weights, means and covariances, with the whiteners that a pass needs."""
+
+    @classmethod
+    def _table_width(cls, shape: Shape) -> int:
+        return shape.n_parameter_values
+
     @property
     def whiteners(self) -> np.ndarray:
         """The inverses of the covariances' lower Cholesky factors."""
-        return self.table[:, self.shape.n_values :].reshape(-1, *self.shape.covariance_shape)
+        return self.table[:, self.shape.blocks["whiteners"]].reshape(-1, *self.shape.covariance_shape)
 
     @property
     def pivots(self) -> np.ndarray:
@@ -35,7 +42,7 @@ class Parameters(Batch):
 
     def reordered(self, order: np.ndarray) -> "Parameters":
         result = super().reordered(order)
-        if not self.shape.is_shared:
+        if not self.shape.is_tied:
             result.whiteners[:] = self.whiteners[:, order]
         return result
 
@@ -50,15 +57,21 @@ class Regulariser:
 
     def limits(self, shape: Shape) -> np.ndarray:
         """The floors, and then each covariance's least variances, as kernels take them."""
-        table = np.empty((1 + shape.covariance_shape[0], shape.n_features))
+        table = np.empty((1 + shape.n_covariances, shape.n_features))
         table[:1], table[1:] = self.floors, self.least
         return table
 
-    def maximize(self, moments: Batch) -> Parameters:
-        """The M-step."""
-        shape = moments.shape
-        table = np.empty((len(moments.table), shape.n_values + shape.n_covariance_values))
-        maximize.run(shape.sizes, moments.table, self.added, self.limits(shape), np.empty((1, work_size(shape))), table)
+    @lazy
+    def _kept_limits(self) -> dict[int, np.ndarray]:
+        return {}
+
+    def factor(self, values: Batch) -> Parameters:
+        """Parameters with these values, within the limits."""
+        shape, kept = values.shape, self._kept_limits
+        if (limits := kept.get(shape.n_covariances)) is None:
+            limits = kept[shape.n_covariances] = self.limits(shape)
+        table, work = np.empty((len(values.table), shape.n_parameter_values)), np.empty((1, work_size(shape)))
+        factor_models.run(shape.fields, values.table, self.added, limits, work, table)
         return Parameters(shape, table)
 
     def is_binding(self, models: Parameters) -> np.ndarray:
@@ -71,10 +84,11 @@ class Regulariser:
 def factored(values: Batch, floors: np.ndarray | None = None) -> Parameters:
     """Parameters with these values, and pivots of at least `floors`."""
     floors = np.zeros(values.shape.n_features) if floors is None else floors
-    return Regulariser(0.0, np.array(floors, np.float64).reshape(1, -1)).maximize(values)
+    return Regulariser(0.0, np.array(floors, np.float64).reshape(1, -1)).factor(values)
 
 
 def assemble(
     shape: Shape, weights: Any, means: np.ndarray, covariances: np.ndarray, floors: np.ndarray | None = None
 ) -> Parameters:
-    return factored(Batch(shape, value_table(shape, weights, means, covariances, 0)), floors)
+    """As `factored`, from the separate arrays. `means` has the batch's axis."""
+    return factored(Batch.from_values(shape, weights, means, covariances), floors)

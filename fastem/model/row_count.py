@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..kernels.rows import Rows
+from ..core.rows import Rows
 
 
 @dataclass(frozen=True)

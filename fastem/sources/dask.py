@@ -2,23 +2,25 @@
 
 from collections.abc import Callable
 from functools import partial, reduce
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import dask
 import dask.array
 import numpy as np
 
-from ..kernels.compiler import lazy
-from ..kernels.threads import available_threads, thread_limit
-from .numbers import as_weights
-from .opening import open_local
+from ..core.lazy import lazy
+from ..core.rows import WEIGHT, Fold, RowFunction
+from ..runtime.threads import available_threads, thread_limit
+from .columns import Wanted
+from .local import open_local
+from .numbers import as_extra
 from .outputs import open_output
 from .readers import is_stored
-from .source import Fold, NoRows, RowFunction, Source, T, changed_rows, located
-from .tables import Table, Wanted
+from .source import NoRows, Source, changed_rows, located
+from .tables import Table
 
+T = TypeVar("T")
 _FAN_IN = 16
-_WEIGHT = "__sample_weight__"  # the column that a series of weights travels in
 _SHUFFLE_TASKS = ("zpartd", "shuffle-transfer", "hash-join-transfer")  # of shuffles that put rows in no fixed order
 
 
@@ -28,18 +30,18 @@ class _Reading(NamedTuple):
     wanted: Wanted
     n_threads: int
 
-    def fold(self, fold: Fold[T], values: Any, weights: Any, first_row: int, n_rows: int) -> T:
+    def fold(self, fold: Fold[T], values: Any, extras: dict[str, Any], first_row: int, n_rows: int) -> T:
         if len(values) != n_rows:
             raise changed_rows(n_rows, len(values), f"in the partition that starts at row {first_row}")
         with np.errstate(all="ignore"), thread_limit(self.n_threads):
-            return open_local(values, self.wanted, weights, first_row).reduce(fold)
+            return open_local(values, self.wanted, extras, first_row).reduce(fold)
 
     def map(self, function: RowFunction, values: Any, first_row: float, number: int) -> np.ndarray:
         """Where `first_row` is NaN, because nothing has been counted, errors count rows within the partition."""
         if not len(values):
             return np.empty((0, *function.row_shape), function.dtype)
         with located(f"partition {number}" if np.isnan(first_row) else ""), thread_limit(self.n_threads):
-            return open_local(values, self.wanted, None, int(np.nan_to_num(first_row))).map(function)
+            return open_local(values, self.wanted, {}, int(np.nan_to_num(first_row))).map(function)
 
     def map_frame(self, function: RowFunction, frame: Any, partition_info: Any = None) -> Any:
         """The results, under the index of their rows."""
@@ -57,9 +59,9 @@ def _merge_all(merge: Callable[[T, T], T], *results: T) -> T:
     return reduce(merge, results)
 
 
-def _is_partitioned_like(weights: Any, frame: Any) -> bool:
-    is_series = hasattr(weights, "divisions") and weights.ndim == 1
-    return is_series and weights.npartitions == frame.npartitions and weights.divisions == frame.divisions
+def _is_partitioned_like(series: Any, frame: Any) -> bool:
+    are_frames = hasattr(series, "divisions") and series.ndim == 1 and hasattr(frame, "divisions")
+    return are_frames and series.npartitions == frame.npartitions and series.divisions == frame.divisions
 
 
 def _count_shuffles(collection: Any) -> int:
@@ -70,32 +72,57 @@ def _count_shuffles(collection: Any) -> int:
     return sum(name.startswith(_SHUFFLE_TASKS) for name in names)
 
 
+def _with_series_as_columns(rows: Any, wanted: Wanted, extras: dict[str, Any]) -> tuple[Any, Wanted, dict[str, Any]]:
+    """Computed apart, a frame and a series of it could be shuffled into different orders, so they travel as one.
+
+    Returns the collection, what to read from it, and the extras that are left to go by position.
+    """
+    by_position = {}
+    for name, values in extras.items():
+        n_unshared = _count_shuffles(rows) + _count_shuffles(values)
+        if _is_partitioned_like(values, rows):
+            rows = (rows.to_frame("X") if rows.ndim == 1 else rows).assign(**{f"__{name}__": values})
+            wanted = Wanted(wanted.names or ("X",), {**wanted.extras, name: f"__{name}__"}, insists=True)
+            n_unshared -= 2 * _count_shuffles(rows) if n_unshared else 0
+        else:
+            by_position[name] = values
+        if n_unshared:
+            raise ValueError(
+                f"X or {name} comes from a shuffle that the other does not share, so their rows may come in different "
+                "orders. Persist one frame that has both, and take them from it."
+            )
+    return rows, wanted, by_position
+
+
+def _cut_like(name: str, values: Any, lengths: tuple[int, ...]) -> list[Any]:
+    """An extra, in partitions of these lengths."""
+    if hasattr(values, "to_dask_array"):
+        values = values.optimize().to_dask_array(lengths=True)  # optimising may join partitions
+    array = dask.array.asarray(values if is_stored(values) else as_extra(name, values, sum(lengths)))
+    if np.isnan(array.size):
+        array = array.copy().compute_chunk_sizes()
+    if array.shape[:1] != (sum(lengths),):
+        raise ValueError(f"{name} has shape {array.shape}, but X has {sum(lengths)} rows.")
+    return list(np.ravel(array.rechunk((lengths, *array.shape[1:])).to_delayed()))
+
+
 class DaskSource(Source):
+    """Workers fold their own partitions, and only the results travel."""
+
     is_sequential = False
 
-    def __init__(self, collection: Any, wanted: Wanted, weights: Any) -> None:
+    def __init__(self, collection: Any, wanted: Wanted, extras: dict[str, Any]) -> None:
         self._is_array, self._whole = isinstance(collection, dask.array.Array), collection
         if self._is_array and collection.ndim == 2 and collection.numblocks[1] > 1:
             collection = collection.rechunk({1: -1})
         meta = Table(collection._meta)
-        self.names, self.is_weighted = meta.names(wanted), weights is not None or wanted.weight is not None
+        self.names, self.is_weighted = meta.names(wanted), WEIGHT in {*extras, *wanted.extras}
         self.n_features = len(self.names) if self.names else 1 if collection.ndim == 1 else collection.shape[1]
-        wanted = Wanted(self.names, wanted.weight, insists=self.names is not None)  # in every partition, by name
+        wanted = Wanted(self.names, wanted.extras, insists=self.names is not None)  # in every partition, by name
         if self.names is not None and not self._is_array:  # read nothing else
-            needed = [label for label in collection.columns if str(label) in {*self.names, wanted.weight}]
+            needed = [label for label in collection.columns if str(label) in {*self.names, *wanted.extras.values()}]
             collection = collection[needed] if len(needed) < meta.n_columns else collection
-        n_shuffles = 0 if weights is None else _count_shuffles(collection) + _count_shuffles(weights)
-        if not self._is_array and _is_partitioned_like(weights, collection):
-            frame = collection.to_frame("X") if collection.ndim == 1 else collection
-            collection, weights = frame.assign(**{_WEIGHT: weights}), None
-            wanted = Wanted(self.names or ("X",), _WEIGHT, insists=True)
-            n_shuffles = n_shuffles and n_shuffles - 2 * _count_shuffles(collection)  # none, if the two share them all
-        if n_shuffles:
-            raise ValueError(
-                "X or sample_weight comes from a shuffle that the other does not share, so their rows may come in "
-                "different orders. Keep both in one frame, and give sample_weight as the name of its column."
-            )
-        self._collection, self._weights = collection, weights
+        self._collection, wanted, self._extras = _with_series_as_columns(collection, wanted, extras)
         self._reading = _Reading(wanted, max(available_threads(None) // collection.npartitions, 1))
 
     @lazy
@@ -108,30 +135,21 @@ class DaskSource(Source):
         return self._collection.chunks[0] if self._is_array else (np.nan,) * len(self._partitions)
 
     @lazy
-    def _inputs(self) -> list[tuple[Any, Any, int, int]]:
-        """The rows, weights, first row and length of each partition that has any rows."""
+    def _inputs(self) -> list[tuple[Any, dict[str, Any], int, int]]:
+        """The rows, extras, first row and length of each partition that has any rows."""
         lengths: Any = self._known_lengths
         if np.isnan(lengths).any():
             lengths = dask.compute(*map(dask.delayed(len), self._partitions))
         self.n_rows = int(sum(lengths))
         if not self.n_rows:
             raise NoRows
-        starts, weights = np.cumsum([0, *lengths]).tolist(), self._weight_partitions(tuple(lengths))
-        inputs = zip(self._partitions, weights, starts, lengths, strict=False)
-        return [item for item in inputs if item[3]]
-
-    def _weight_partitions(self, lengths: tuple[int, ...]) -> list[Any]:
-        weights = self._weights
-        if weights is None:
-            return [None] * len(lengths)
-        if hasattr(weights, "to_dask_array"):
-            weights = weights.optimize().to_dask_array(lengths=True)  # optimising may join partitions
-        weights = dask.array.asarray(weights if is_stored(weights) else as_weights(weights, sum(lengths)))
-        if np.isnan(weights.size):
-            weights = weights.copy().compute_chunk_sizes()
-        if weights.shape != (self.n_rows,):
-            raise ValueError(f"sample_weight has shape {weights.shape}, but X has {self.n_rows} rows.")
-        return list(weights.rechunk((lengths,)).to_delayed())
+        starts = np.cumsum([0, *lengths]).tolist()
+        extras = {name: _cut_like(name, values, tuple(lengths)) for name, values in self._extras.items()}
+        return [
+            (partition, {name: parts[number] for name, parts in extras.items()}, starts[number], lengths[number])
+            for number, partition in enumerate(self._partitions)
+            if lengths[number]
+        ]
 
     def _reduce(self, fold: Fold[T], merge: Callable[[T, T], T]) -> T:
         # Wrapped in `partial`, arguments are opaque to Dask. The tree is fixed, so reruns give the same bits.

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from .columns import Wanted
 from .npy import NpyFile
 from .parquet import ParquetFile
 from .stream import Piece, Reader
-from .tables import Wanted
 
 _TEXT_SUFFIXES = {".csv", ".tsv", ".txt"}
 _HASH_OR_NUMBER = re.compile(r"(?<![0-9a-z])[0-9a-f]{8,}(?![0-9a-z])|[0-9]+")

@@ -14,6 +14,8 @@ from .versions import WatchedFile
 
 
 class NpyFile:
+    """One file, and where its array lies in it."""
+
     def __init__(self, path: Path) -> None:
         self.watched = WatchedFile(path)
         try:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.rows import is_readable
+from ..core.rows import WEIGHT, Rows, is_readable
 from .series import as_series, not_a_number, series_values
 
 
@@ -80,14 +80,22 @@ def _from_objects(array: np.ndarray, what: str, first_row: int) -> np.ndarray:
     return numbers
 
 
-def as_weights(values: Any, n_rows: int, first_row: int = 0) -> np.ndarray:
-    array = as_array(values, "sample_weight")
-    if array.shape != (n_rows,):
-        raise ValueError(f"sample_weight has shape {array.shape}, but X has {n_rows} rows.")
-    weights = np.require(as_numbers(array, "sample_weight", first_row), np.float64, ["C", "A"])
-    if n_rows and not (weights.min() >= 0 and weights.max() < np.inf):
+def as_extra(name: str, values: Any, n_rows: int, first_row: int = 0) -> np.ndarray:
+    """The numbers that these rows carry under a name."""
+    array = as_array(values, name)
+    if array.shape[:1] != (n_rows,) or (name == WEIGHT and array.ndim != 1):
+        raise ValueError(f"{name} has shape {array.shape}, but X has {n_rows} rows.")
+    numbers = as_numbers(array, name, first_row)
+    return _as_weights(numbers, first_row) if name == WEIGHT else numbers
+
+
+def _as_weights(numbers: np.ndarray, first_row: int) -> np.ndarray:
+    weights = np.require(numbers, np.float64, ["C", "A"])
+    if len(weights) and not (weights.min() >= 0 and weights.max() < np.inf):
         row = int(np.argmin((weights >= 0) & (weights < np.inf)))
-        raise ValueError(
-            f"sample_weight must be finite and not negative, but is {weights[row]} at row {first_row + row}."
-        )
+        raise ValueError(f"{WEIGHT} must be finite and not negative, but is {weights[row]} at row {first_row + row}.")
     return weights
+
+
+def with_checked_extras(rows: Rows, extras: dict[str, Any]) -> Rows:
+    return rows.with_extras({name: as_extra(name, values, len(rows), rows.start) for name, values in extras.items()})

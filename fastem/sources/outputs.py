@@ -8,8 +8,8 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from ..files import as_path, written_whole
-from ..machine import require_memory
+from ..runtime.files import as_path, written_whole
+from ..runtime.machine import require_memory
 
 _WAY_OUT = 'Pass out="results.npy".'
 
@@ -35,6 +35,8 @@ class _Collected:
 
 
 class _Filled:
+    """An array that is filled from its first row on."""
+
     def __init__(self, array: Any) -> None:
         self.array, self.n_rows = array, 0
 
@@ -53,6 +55,8 @@ class _Filled:
 
 
 class _NpyFile:
+    """A file that grows, and gets its true header at the end."""
+
     def __init__(self, path: Any, file: BinaryIO, row_shape: tuple[int, ...], dtype: type) -> None:
         self.path, self.file, self.row_shape, self.dtype, self.n_rows = path, file, row_shape, np.dtype(dtype), 0
         self.write_header()

@@ -7,15 +7,16 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+from .columns import Wanted, index_columns
 from .source import CHUNK_BYTES, chunk_rows, located
-from .tables import Table, Wanted, index_columns
+from .tables import Table
 from .versions import WatchedFile
 
 _SPECIAL_KEYS = {"__HIVE_DEFAULT_PARTITION__": None, "true": True, "false": False}
 
 
 class ParquetFile:
-    """Those of its `folders` that are named `key=value` add a column."""
+    """One file. Those of its `folders` that are named `key=value` add a column."""
 
     def __init__(self, path: Path, folders: Sequence[str], wanted: Wanted) -> None:
         self.watched, self._wanted = WatchedFile(path), wanted
@@ -51,7 +52,7 @@ class ParquetFile:
             index = [*index_columns(schema), *self._keys]
             with located(str(self.watched.path)):
                 columns = [*wanted.pick([*schema.names, *added], index)]
-            columns += [] if wanted.weight in (None, *columns) else [str(wanted.weight)]
+            columns = list(dict.fromkeys([*columns, *wanted.extras.values()]))
             stored = [column for column in columns if column not in added]
             for batch in file.iter_batches(chunk_rows(len(columns)), columns=stored):
                 for key in set(added) & set(columns):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.plan import GRID
+from ..core.rows import GRID, WEIGHT
 from .numbers import is_sparse
 from .source import chunk_rows, located
 from .stream import Piece, Reader
@@ -79,7 +79,7 @@ def function_reader(function: Callable[[], Iterable[Any]]) -> Reader:
                 table = Table(values)
                 if table.is_flat and len(table):
                     raise ValueError("It is 1-D, so it could be a row or a column. Yield 2-D chunks.")
-            yield Piece(f"chunk {number}", table, weights=weights)
+            yield Piece(f"chunk {number}", table, extras={} if weights is None else {WEIGHT: weights})
 
     return Reader(read, is_slow=True, reuses_memory=True)
 

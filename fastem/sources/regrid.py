@@ -4,16 +4,17 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from ..kernels.plan import GRID
-from ..kernels.rows import Rows
+from ..core.rows import GRID, Rows
 from .source import chunk_rows
 
 
 class _Buffer:
+    """Collects rows from several pieces into one chunk."""
+
     def __init__(self, like: Rows, capacity: int) -> None:
         dtype = np.float32 if like.is_float32 else np.float64
         self.values = np.empty((capacity, like.n_features), dtype, "C" if like.row_major[0] else "F")
-        self.weights = None if like.weights is None else np.empty(capacity)
+        self.extras = {name: np.empty((capacity, *each.shape[1:]), each.dtype) for name, each in like.extras.items()}
         self.start, self.n_rows, self.room = like.start, 0, capacity
 
     def append(self, rows: Rows) -> None:
@@ -25,12 +26,13 @@ class _Buffer:
         else:
             for j, column in enumerate(rows.values):
                 self.values[place, j] = column
-        if self.weights is not None:
-            self.weights[place] = rows.weights
+        for name, values in rows.extras.items():
+            self.extras[name] = self.extras[name].astype(np.result_type(self.extras[name], values), copy=False)
+            self.extras[name][place] = values
         self.n_rows, self.room = place.stop, self.room - len(rows)
 
     def rows(self) -> Rows:
-        return Rows(self.values, self.weights, self.start)[: self.n_rows]
+        return Rows(self.values, self.extras, self.start)[: self.n_rows]
 
 
 def regrid(pieces: Iterable[Rows], copies: bool) -> Iterator[Rows]:

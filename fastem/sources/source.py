@@ -4,23 +4,24 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from operator import add
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from ..kernels.passes import BadValue
-from ..kernels.plan import GRID
-from ..kernels.rows import Rows
+from ..core.bad_values import BadValue
+from ..core.rows import GRID, Fold, RowFunction, Rows
+from .columns import column_label
 from .outputs import open_output, require_room
 from .tables import Table
 from .versions import WatchedFile
 
 T = TypeVar("T")
-Fold = Callable[[Iterable[Rows]], T]
 CHUNK_BYTES = 8 << 20
 
 
 class NoRows(ValueError):
+    """The source is empty."""
+
     def __str__(self) -> str:
         return "X has no rows."
 
@@ -47,19 +48,9 @@ def chunk_rows(n_columns: int) -> int:
     return max(CHUNK_BYTES // (8 * max(n_columns, 1) * GRID), 1) * GRID
 
 
-def column_label(names: tuple[str, ...] | None, column: int) -> str:
-    return f"column {column if names is None else repr(names[column])}"
-
-
-class RowFunction(Protocol):
-    @property
-    def row_shape(self) -> tuple[int, ...]: ...
-    @property
-    def dtype(self) -> type: ...
-    def __call__(self, rows: Rows) -> np.ndarray: ...
-
-
 class Source(ABC):
+    """Rows that can be folded or mapped over, wherever they are."""
+
     n_features: int
     names: tuple[str, ...] | None = None
     n_rows: int | None = None  # known after one pass at the latest
@@ -111,6 +102,8 @@ class Source(ABC):
 
 
 class InMemory(Source):
+    """One chunk."""
+
     def __init__(self, rows: Rows, names: tuple[str, ...] | None = None) -> None:
         self.rows, self.names, self.n_rows, self.n_features = rows, names, rows.n_rows, rows.n_features
         self.is_weighted = rows.weights is not None

@@ -1,20 +1,22 @@
 """Sources that are read afresh for each pass, a piece at a time."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from queue import Queue
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from ..kernels.compiler import Background
-from ..kernels.rows import Rows
-from ..kernels.threads import available_threads, thread_limit
-from .numbers import as_weights
+from ..core.rows import WEIGHT, Fold, Rows
+from ..runtime.threads import Background, available_threads, thread_limit
+from .columns import Wanted
+from .numbers import with_checked_extras
 from .regrid import regrid
-from .source import Fold, NoRows, Source, T, changed_rows, located
-from .tables import Table, Wanted
+from .source import NoRows, Source, changed_rows, located
+from .tables import Table
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -24,11 +26,13 @@ class Piece:
     label: str  # for errors; empty when the user never made pieces
     table: Table
     part: slice | None = None
-    weights: Any = None
+    extras: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass
 class Reader:
+    """How to read a source's pieces from the first one, and what is known about them."""
+
     read: Callable[[], Iterator[Piece]]
     n_rows: int | None = None
     is_slow: bool = False  # worth overlapping with the computing
@@ -36,18 +40,20 @@ class Reader:
 
 
 class Stream(Source):
-    def __init__(self, reader: Reader, wanted: Wanted, weights: Any = None, first_row: int = 0) -> None:
-        self._reader, self._weights, self._first_row, self.n_rows = reader, weights, first_row, reader.n_rows
+    """The rows of a reader. The `extras` are sliceable, and go by position."""
+
+    def __init__(self, reader: Reader, wanted: Wanted, extras: dict[str, Any], first_row: int = 0) -> None:
+        self._reader, self._extras, self._first_row, self.n_rows = reader, extras, first_row, reader.n_rows
         pieces = reader.read()
         first = next((piece for piece in pieces if len(piece.table)), None)
         if first is None:
             raise NoRows
         self._unread: Iterator[Piece] | None = chain([first], pieces)
-        self.names, self._wanted, self._carries_weights = first.table.names(wanted), wanted, first.weights is not None
+        self.names, self._wanted, self._carried = first.table.names(wanted), wanted, set(first.extras)
         self.n_features = first.table.data.shape[1] if self.names is None else len(self.names)
-        if self._carries_weights and (weights is not None or wanted.weight is not None):
-            raise ValueError("The chunks carry weights already, so sample_weight cannot be given too.")
-        self.is_weighted = self._carries_weights or weights is not None or wanted.weight is not None
+        if twice := self._carried & {*extras, *wanted.extras}:
+            raise ValueError(f"The chunks carry weights already, so {min(twice)} cannot be given too.")
+        self.is_weighted = WEIGHT in {*self._carried, *extras, *wanted.extras}
 
     def _convert(self, piece: Piece, done: int) -> Rows:
         names = piece.table.names(self._wanted)
@@ -56,14 +62,14 @@ class Stream(Source):
         rows = piece.table.rows(replace(self._wanted, names=self.names), self._first_row + done, piece.part)
         if rows.n_features != self.n_features:
             raise ValueError(f"It has {rows.n_features} columns, but the first chunk has {self.n_features}.")
-        if (piece.weights is not None) != self._carries_weights:
+        if set(piece.extras) != self._carried:
             raise ValueError("Either every chunk carries weights, or none does.")
-        weights = piece.weights
-        if self._weights is not None:
-            weights = self._weights[done : done + len(rows)]
-            if len(weights) < len(rows):
-                raise ValueError(f"sample_weight has {self._weights.shape[0]} values, but X has more rows.")
-        return rows if weights is None else Rows(rows.values, as_weights(weights, len(rows), rows.start), rows.start)
+        extras = dict(piece.extras)
+        for name, values in self._extras.items():
+            if done + len(rows) > values.shape[0]:
+                raise ValueError(f"{name} has {values.shape[0]} values, but X has more rows.")
+            extras[name] = values[done : done + len(rows)]
+        return with_checked_extras(rows, extras)
 
     def _pieces(self) -> Iterator[Rows]:
         pieces, self._unread = self._unread or self._reader.read(), None
@@ -81,8 +87,9 @@ class Stream(Source):
                 self.on_rows(len(rows))
         if self.n_rows is not None and self.n_rows != done:
             raise changed_rows(self.n_rows, done, f"up to {label}")
-        if self._weights is not None and self._weights.shape[0] != done:
-            raise ValueError(f"sample_weight has {self._weights.shape[0]} values, but X has {done} rows.")
+        for name, values in self._extras.items():
+            if values.shape[0] != done:
+                raise ValueError(f"{name} has {values.shape[0]} values, but X has {done} rows.")
         self.n_rows = done
 
     def _reduce(self, fold: Fold[T], merge: Callable[[T, T], T]) -> T:

@@ -1,55 +1,16 @@
 """Picking columns from arrays, structured arrays and data frames."""
 
 import json
-import re
 import sys
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..kernels.rows import Rows
-from .numbers import as_array, as_numbers, as_weights
+from ..core.rows import Rows
+from .columns import Wanted, index_columns
+from .numbers import as_array, as_extra, as_numbers
 from .series import as_series, not_a_number, series_values
-
-# What pandas and Dask call an index when they store it. The name outlives the metadata that says so.
-_UNNAMED_INDEX = re.compile(r"__(index_level_\d+|null_dask_index)__$")
-
-
-@dataclass(frozen=True)
-class Wanted:
-    """Which columns of a named table to read. Without `names`, all but the weights."""
-
-    names: tuple[str, ...] | None = None
-    weight: str | None = None
-    insists: bool = False  # the user gave the names, so a table without names is a mistake
-
-    def pick(self, available: Sequence[str], index: Sequence[str] = ()) -> tuple[str, ...]:
-        """`index` lists the columns that label rows, which are features only on request."""
-        names = self.names or tuple(
-            name for name in available if name != self.weight and name not in index and not _UNNAMED_INDEX.match(name)
-        )
-        others = [name for name in available if name != self.weight]
-        if not self.insists and set(names).isdisjoint(others) and _are_placeholders(others):
-            names = tuple(others)
-        counts, needed = Counter(available), names if self.weight is None else (*names, self.weight)
-        if missing := [name for name in needed if not counts[name]]:
-            raise ValueError(f"X lacks the columns {missing}. It has {list(available)[:50]}.")
-        if repeated := [name for name in needed if counts[name] > 1]:
-            raise ValueError(f"X has more than one column named {repeated[0]!r}.")
-        return names
-
-
-def _are_placeholders(names: list[str]) -> bool:
-    """Whether these are the names that pandas or Polars gives to columns that have none."""
-    return any(names == [f"{prefix}{j}" for j in range(max(len(names), 1))] for prefix in ("", "column_"))
-
-
-def index_columns(schema: Any) -> list[str]:
-    """The columns of an Arrow schema that hold a pandas index."""
-    return [name for name in (schema.pandas_metadata or {}).get("index_columns", []) if isinstance(name, str)]
 
 
 def _is_pandas(values: Any) -> bool:
@@ -142,7 +103,7 @@ class Table:
     def names(self, wanted: Wanted) -> tuple[str, ...] | None:
         if self.available is not None:
             return wanted.pick(self.available, self.index)
-        if wanted.insists or wanted.weight is not None:
+        if wanted.insists or wanted.extras:
             raise ValueError("X has no column names, so neither columns nor sample_weight can name one.")
         return None
 
@@ -158,10 +119,11 @@ class Table:
             columns = [self._column(data, self.labels[name], first_row) for name in names]
         except (TypeError, ValueError) as error:
             raise type(error)(f"{error} To leave it out, list the others in columns=.") from None
-        if wanted.weight is None:
-            return Rows(columns, None, first_row)
-        weights = as_weights(self._column(data, self.labels[wanted.weight], first_row), len(data), first_row)
-        return Rows(columns, weights, first_row)
+        extras = {
+            name: as_extra(name, self._column(data, self.labels[column], first_row), len(data), first_row)
+            for name, column in wanted.extras.items()
+        }
+        return Rows(columns, extras, first_row)
 
     def _column(self, data: Any, label: Any, first_row: int) -> np.ndarray:
         what = f"Column {label!r}"

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import zarr
 
-from tests.embedding.processes import run
+from tests.contracts.processes import run
 
 from .fits import NAMES, X, assert_same_fit, fitted
 

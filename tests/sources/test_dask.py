@@ -14,7 +14,7 @@ from distributed import Client, LocalCluster, get_worker
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastem
-from fastem.kernels import threads
+from fastem.runtime import threads
 from fastem.sources.opening import open_source
 
 from .fits import NAMES, WEIGHTS, X, assert_same_fit, fitted, with_gaps, with_value
@@ -192,7 +192,7 @@ def test_impute_returns_a_lazy_frame():
 
 @pytest.mark.parametrize(("allowed", "n_partitions", "expected"), [(8, 1, 8), (8, 3, 2), (8, 20, 1), (1, 1, 1)])
 def test_tasks_share_the_callers_threads(monkeypatch, allowed, n_partitions, expected):
-    monkeypatch.setattr(threads, "_numba_threads", lambda: 64)
+    monkeypatch.setattr(threads, "pool_threads", lambda: 64)
     monkeypatch.setattr(threads, "cpu_quota", lambda: 64)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     with threads.thread_limit(allowed):

@@ -11,7 +11,7 @@ import numba
 import pandas as pd
 
 from fastem import GaussianMixture
-from fastem.kernels.threads import available_threads
+from fastem.runtime.threads import available_threads
 from fastem.sources.opening import open_source
 from fastem.sources.source import chunk_rows
 

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import mixture
 
 import fastem
-from fastem.kernels.plan import GRID
+from fastem.core.rows import GRID
 from tests.data import TYPES, blobs
 
 from .fits import NAMES, WEIGHTS, X, assert_same_fit, chunked, fitted, settings, with_gaps

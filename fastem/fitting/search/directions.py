@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...kernels.compiler import call_numpy
+from ...runtime.interrupts import interruptibly
 from .. import constants
 
 _MOST_POINTS = 4096  # more add time, and little accuracy
@@ -17,7 +17,7 @@ def thinned(points: np.ndarray, shares: np.ndarray, most: int) -> tuple[np.ndarr
 
 def principal_axes(points: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The variances of centred points along their principal axes, least first, and those axes as columns."""
-    return call_numpy(np.linalg.eigh, call_numpy(np.einsum, "in,jn->ij", points * shares, points))
+    return interruptibly(np.linalg.eigh, interruptibly(np.einsum, "in,jn->ij", points * shares, points))
 
 
 def longest_axis(points: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -40,7 +40,7 @@ def least_gaussian_axis(points: np.ndarray, shares: np.ndarray) -> np.ndarray:
     variances, axes = principal_axes(points, shares)
     whitener = axes / np.sqrt(np.maximum(variances, 1e-12 * variances[-1] + 1e-300))
     whitener = whitener[:, variances >= 1e-12 * variances[-1]]  # rounding error has no shape
-    white = call_numpy(np.einsum, "ji,jn->in", whitener, points)
+    white = interruptibly(np.einsum, "ji,jn->in", whitener, points)
     guesses = principal_axes(white, shares * np.einsum("jn,jn->n", white, white))[1][:, :4]
     for _ in range(constants.PURSUIT_STEPS):
         along = np.einsum("jg,jn->gn", guesses, white)

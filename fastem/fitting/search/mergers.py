@@ -1,10 +1,8 @@
 """What it would cost to free each component, by merging it into another."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from ...model.covariance import outer
+from ...model.matrices import outer
 from ...model.parameters import Parameters, assemble
 from .. import constants
 from .splits import entropy
@@ -16,7 +14,7 @@ class Mergers:
     """Each component's best partner, what the two would be as one, and the log-likelihood per row that this loses."""
 
     def __init__(self, model: Parameters) -> None:
-        self._shape = shape = replace(model.shape, is_shared=False, is_pooled=False)
+        self._shape = shape = model.shape.unconstrained
         weights, means = model.weights[0] + 1e-300, model.means[0]
         own = np.broadcast_to(np.log(model.pivots[0]).sum(axis=1), weights.shape)
         self.partners = partners = _partners(weights, means, np.broadcast_to(model.variances[0], means.shape))

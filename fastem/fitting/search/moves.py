@@ -4,16 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...kernels.plan import Task
-from ...model.covariance import n_free_parameters
-from ...model.expectation import PerRow
+from ...backends.backend import PerRow
+from ...core.tasks import Task
 from ...model.parameters import Parameters
 from .. import constants
-from ..climbing import Run, new_runs
-from ..score import Assessment
-from ..trials import Trials
+from ..em import Run, new_runs
 from .mergers import Mergers
+from .score import Assessment
 from .splits import Split, splits_of
+from .trials import Trials
 
 _BATCH_VALUES = 1 << 18
 _MOVES_KEPT = 50  # for each component, of the K * K or so that there are
@@ -90,7 +89,7 @@ class Moves:
     def _drawn_labels(self, model: Parameters) -> np.ndarray:
         """Labels drawn by their probabilities. The most probable ones would clip components where they overlap."""
         rows, k = self.sample.source.rows, model.shape.n_components
-        probabilities, size = PerRow(model, Task.PROBABILITIES, self.trials.problem.policy), _BATCH_VALUES // k + 1
+        probabilities, size = PerRow(model, Task.PROBABILITIES, self.trials.problem.backend), _BATCH_VALUES // k + 1
         parts = (slice(first, first + size) for first in range(0, len(rows), size))
         labels = [(probabilities(rows[part]).cumsum(axis=1) < self._uniforms[part, None]).sum(axis=1) for part in parts]
         return np.minimum(np.concatenate(labels), k - 1)
@@ -105,7 +104,7 @@ class Moves:
                 self._splits[key] = [Split(gain, rows[which]) for gain, which in found]
             splits += [(donor, *split) for split in self._splits[key]]
         # What a component gains by chance is lost in a merger, and won back in a split.
-        chance = constants.CHANCE_GAIN * n_free_parameters(model.shape) / k / self.trials.n_rows
+        chance = constants.CHANCE_GAIN * model.shape.n_parameters / k / self.trials.n_rows
         losses = np.maximum(mergers.losses - chance, 0.1 * mergers.losses)
         promises = np.array([gain for _, gain, _ in splits])[:, None] - losses[free]
         moves = []
@@ -123,10 +122,10 @@ class Moves:
                 edited[m, labels == move.freed] = move.partner
                 edited[m, move.rows] = move.freed
                 touched[m, move.components] = True
-        starts, fresh = model[[0] * len(plans)], self.trials.steps.maximize(self.trials.moments_of(edited))
+        starts, fresh = model[[0] * len(plans)], self.trials.steps.m_step(self.trials.moments_of(edited))
         starts.weights[touched], starts.means[touched] = fresh.weights[touched], fresh.means[touched]
         starts.weights[:] /= starts.weights.sum(axis=1, keepdims=True)
-        replaced = slice(None) if model.shape.is_shared else touched
+        replaced = slice(None) if model.shape.is_tied else touched
         starts.covariances[replaced], starts.whiteners[replaced] = (
             fresh.covariances[replaced],
             fresh.whiteners[replaced],

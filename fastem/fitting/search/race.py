@@ -4,28 +4,29 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...kernels.plan import Task
-from ...model.covariance import n_free_parameters
-from ...model.moments import Moments
+from ...core.tasks import Task
+from ...model.moments import BatchMoments
 from ...model.parameters import Parameters
 from .. import constants
-from ..climbing import Run, stacked
+from ..em import Run, stacked
+from ..problem import row_work
 from ..sampling import Sample
-from ..steps import GuidedSteps, Steps
-from ..trials import Trials, is_wide
+from ..steps.quasi_newton import default_steps
+from ..steps.textbook import Steps
 from . import samples
 from .moves import Moves
 from .starts import VARIED, Starts, varied
+from .trials import Trials, is_wide
 
-_STEP_NANOSECONDS = 150  # for each value of a model
+_STEP_WORK = 150  # for each value of a model
 
 
-def new_search(steps: Steps, init_params: str | None, most_passes: int, is_literal: bool) -> "Search":
+def new_search(steps: Steps, init_params: str | None, most_passes: int, is_scikit_learns: bool) -> "Search":
     """Draw the samples, and set the budget. A literal search makes scikit-learn's starts."""
     problem = steps.problem
-    most = np.inf if is_literal else samples.heaviest_row(problem)
-    budget = max(constants.BUDGET_NANOSECONDS, constants.BUDGET_PASSES * problem.count.n_rows * problem.row_nanoseconds)
-    kinds = VARIED if init_params is None else [(init_params, "raw" if is_literal else "standard")]
+    most = np.inf if is_scikit_learns else samples.heaviest_row(problem)
+    budget = max(constants.LEAST_BUDGET, constants.BUDGET_PASSES * problem.count.n_rows * row_work(problem.shape))
+    kinds = VARIED if init_params is None else [(init_params, "raw" if is_scikit_learns else "standard")]
 
     def on(small: Sample, large: Sample) -> Search:
         lighter = samples.capped(large, most)
@@ -33,13 +34,13 @@ def new_search(steps: Steps, init_params: str | None, most_passes: int, is_liter
         return Search(steps, small, lighter, kinds, most_passes, budget)
 
     small, large = samples.plain_samples(problem)
-    if small.is_whole or (is_literal and init_params) or problem.shape.n_components == 1:
+    if small.is_whole or (is_scikit_learns and init_params) or problem.shape.n_components == 1:
         return on(small, large)
     return on(*samples.with_rare_rows(problem, small, large, on(small, large).pilot()))
 
 
 class Search:
-    """Spends a budget, in rough nanoseconds, on finding the best run on the `large` sample."""
+    """Spends a budget, in the units of `row_work`, on finding the best run on the `large` sample."""
 
     def __init__(
         self, steps: Steps, small: Sample, large: Sample, kinds: list[tuple[str, str]], most_passes: int, budget: float
@@ -51,11 +52,11 @@ class Search:
 
     def _diagonal(self) -> "Search":
         """The same search with diagonal covariances, under which EM still moves rows when they are few."""
-        problem = self.problem.reshaped(replace(self.problem.shape, is_matrix=False, is_shared=False))
-        budget = max(constants.BUDGET_NANOSECONDS, self._budget / problem.shape.n_features)  # as its passes cost less
+        problem = self.problem.reshaped(self.problem.shape.with_covariance("diag"))
+        budget = max(constants.LEAST_BUDGET, self._budget / problem.shape.n_features)  # as its passes cost less
         large = replace(self.large_sample, is_whole=False)  # it only makes a start, so it need not be exact
         small = large if self.small is self.large else self.small_sample
-        return Search(GuidedSteps(problem, None, True), small, large, self.kinds, self.most_passes, budget)
+        return Search(default_steps(problem), small, large, self.kinds, self.most_passes, budget)
 
     def pilot(self) -> Parameters:
         """A rough model of the bulk of the rows."""
@@ -64,24 +65,24 @@ class Search:
         runs = trials.started(Starts(trials).make(varied(2), runs_kmeans=False))
         return trials.assess(search._narrow(trials, runs, constants.SHORT_RUN // 2, 1)).widened
 
-    def starts(self, count: int, n_made: int) -> Moments:
+    def starts(self, count: int, n_made: int) -> BatchMoments:
         """For runs that the user has counted."""
         return Starts(self.large).make(varied(count, n_made, self.kinds))
 
-    def _pass_nanoseconds(self, trials: Trials) -> float:
+    def _pass_work(self, trials: Trials) -> float:
         assert trials.sample is not None
-        reading = len(trials.sample) * self.problem.row_nanoseconds * (1.0 if trials.sample.is_whole else 0.5)
-        return reading + _STEP_NANOSECONDS * self.problem.shape.n_values
+        reading = len(trials.sample) * row_work(self.problem.shape) * (1.0 if trials.sample.is_whole else 0.5)
+        return reading + _STEP_WORK * self.problem.shape.n_values
 
     def _affordable(self, trials: Trials, fewest: int, most: int) -> int:
         """How many runs the rest of the budget pays for."""
-        return int(np.clip(self._budget / (constants.PRICE_OF_A_RUN * self._pass_nanoseconds(trials)), fewest, most))
+        return int(np.clip(self._budget / (constants.PRICE_OF_A_RUN * self._pass_work(trials)), fewest, most))
 
     def _narrow(self, trials: Trials, runs: list[Run], n_passes: int, n_kept: int) -> list[Run]:
         """The best few after `n_passes`, with runs that have met counted once."""
         before = sum(len(run.bounds) for run in runs)
-        trials.climb(runs, min(n_passes, self.most_passes))
-        self._budget -= (sum(len(run.bounds) for run in runs) - before) * self._pass_nanoseconds(trials)
+        trials.run_em(runs, min(n_passes, self.most_passes))
+        self._budget -= (sum(len(run.bounds) for run in runs) - before) * self._pass_work(trials)
         if len(runs) == 1:
             return runs
         scores = trials.scores(runs)
@@ -144,7 +145,7 @@ class Search:
     def clear_gain(self) -> float:
         """What BIC asks of one more component, for each row."""
         shape, n_rows = self.problem.shape, self.large.n_rows
-        return 0.5 * n_free_parameters(shape) / shape.n_components * np.log(n_rows) / n_rows
+        return 0.5 * shape.n_parameters / shape.n_components * np.log(n_rows) / n_rows
 
     def improved(self, run: Run, only_idle: bool = False, margin: float = 0.0, least_promise: float = -np.inf) -> Run:
         """Make moves that raise the score by more than the `margin`, until none that is left promises much."""
@@ -152,7 +153,7 @@ class Search:
         if shape.n_components == 1:
             return run
         moves, margin = Moves(trials, only_idle), max(margin, 2 * self.problem.tolerance(self.large_sample))
-        worthwhile = max(margin, n_free_parameters(shape) / shape.n_components / self.problem.n_effective)
+        worthwhile = max(margin, shape.n_parameters / shape.n_components / self.problem.n_effective)
         moves.start_from(run)
         for _ in range(2 + shape.n_components):
             if self._budget < 0 or is_wide(shape):

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from ...kernels.plan import Task
-from ...kernels.rows import Rows
-from ...model.expectation import PerRow
+from ...backends.backend import PerRow
+from ...core.rows import Rows
+from ...core.tasks import Task
 from ...model.parameters import Parameters
 from .. import constants
 from ..problem import Problem, small_size
@@ -19,7 +19,7 @@ def plain_samples(problem: Problem) -> tuple[Sample, Sample]:
     large = problem.sample
     if len(large) <= 2 * small_size(problem.shape):
         return large, large
-    return draw(large.source, small_size(problem.shape), problem.new_seed(), problem.policy)[0], large
+    return draw(large.source, small_size(problem.shape), problem.new_seed(), problem.backend.takes_gaps)[0], large
 
 
 def _rarity(scores: PerRow, usual: float, cap: float, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
@@ -32,15 +32,15 @@ def _rarity(scores: PerRow, usual: float, cap: float, rows: Rows) -> tuple[np.nd
 
 def with_rare_rows(problem: Problem, small: Sample, large: Sample, pilot: Parameters) -> tuple[Sample, Sample]:
     """A uniform sample misses a small far cluster, so add the rows that a first fit cannot explain."""
-    scores, size, is_one = PerRow(pilot, Task.SCORES, problem.policy), constants.STRATUM_ROWS, small is large
+    scores, size, is_one = PerRow(pilot, Task.SCORES, problem.backend), constants.STRATUM_ROWS, small is large
     # A Gaussian's own tail totals about 0.2 for each row of the source, so a row at the cap is sure to be drawn.
     cap = max(problem.count.n_rows / size, 100.0)
     rarity = partial(_rarity, scores, float(np.quantile(scores(large.source.rows), 0.01)), cap)
     if not large.is_whole:
-        large = large.with_stratum(problem.source, size, problem.new_seed(), problem.policy, rarity)
+        large = large.with_stratum(problem.source, size, problem.new_seed(), problem.backend.takes_gaps, rarity)
     if is_one:
         return large, large
-    return small.with_stratum(large.source, size // 4, problem.new_seed(), problem.policy, rarity), large
+    return small.with_stratum(large.source, size // 4, problem.new_seed(), problem.backend.takes_gaps, rarity), large
 
 
 def heaviest_row(problem: Problem) -> float:
@@ -64,7 +64,7 @@ def widths_beside_heavy_rows(problem: Problem, model: Parameters) -> np.ndarray:
     They bind only where one row has most of a component's weight.
     """
     sample, k = problem.sample, model.shape.n_components
-    if model.shape.is_shared or not (is_heavy := sample.weights > heaviest_row(problem)).any():
+    if model.shape.is_tied or not (is_heavy := sample.weights > heaviest_row(problem)).any():
         return np.zeros(1)
     labels, heaviest = problem.estep(sample).per_row(model, Task.LABELS), np.zeros(k)
     np.maximum.at(heaviest, labels[is_heavy], sample.weights[is_heavy])

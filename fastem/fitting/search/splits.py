@@ -36,7 +36,7 @@ def splits_of(
     shape, (n, d), total = model.shape, offsets.shape, shares.sum()
     if n < 2:
         return []
-    shares, own = shares / total, 0 if shape.is_shared else component
+    shares, own = shares / total, 0 if shape.is_tied else component
     # Widths are measured in those of the usual component, so that one that covers two clusters looks long.
     points = np.clip(
         np.ascontiguousarray(offsets.T) / np.sqrt(np.median(model.variances[0], axis=0))[:, None], -1e30, 1e30
@@ -46,7 +46,7 @@ def splits_of(
     if shape.is_matrix and d > 1 and has_rows:
         axes.append((least_gaussian_axis(points, shares), d))
     found = [_best_cut(np.einsum("j,jn->n", axis, points), shares, n_searched) for axis, n_searched in axes]
-    if not shape.is_shared:
+    if not shape.is_tied:
         whitener = model.whiteners[0, own]
         white = np.einsum("ij,nj->in", whitener, offsets) if shape.is_matrix else whitener * offsets.T
         white = np.clip(white, -1e9, 1e9).astype(np.float32, order="C")

@@ -5,16 +5,18 @@ from itertools import cycle, islice
 
 import numpy as np
 
-from ...kernels.compiler import call_numpy, lazy
-from ...kernels.plan import Task
-from ...kernels.seeding import choose_seeds
-from ...model.covariance import from_diagonal
-from ...model.moments import Moments
-from ...model.parameters import Parameters, assemble
+from ...core.lazy import lazy
+from ...core.tasks import Task
+from ...model.batch import Batch
+from ...model.matrices import from_diagonal
+from ...model.moments import BatchMoments
+from ...model.parameters import Parameters, factored
+from ...routines.seeding import choose_seeds
+from ...runtime.interrupts import interruptibly
 from .. import constants
 from ..shrinkage import rows_enough
-from ..trials import Trials
 from .directions import least_gaussian_axis, principal_axes
+from .trials import Trials
 
 INIT_PARAMS = ("kmeans", "k-means++", "random", "random_from_data")
 # A start is a way to place the components, and the metric that says which is nearest to a row.
@@ -45,11 +47,11 @@ class Starts:
     def __init__(self, trials: Trials) -> None:
         assert trials.sample is not None
         self.trials, self.sample, problem = trials, trials.sample, trials.problem
-        self.shape, self.generator, self.survey = problem.shape, problem.generator, problem.survey
+        self.shape, self.generator, self.scales = problem.shape, problem.generator, problem.scales
         self.shares = self.sample.weights / self.sample.weights.sum()
-        self.standard = np.ascontiguousarray(((self.sample.values - self.survey.centre) / self.survey.spread).T)
+        self.standard = np.ascontiguousarray(((self.sample.values - self.scales.centre) / self.scales.spread).T)
 
-    def make(self, kinds: list[tuple[str, str]], runs_kmeans: bool = True) -> Moments:
+    def make(self, kinds: list[tuple[str, str]], runs_kmeans: bool = True) -> BatchMoments:
         """One start of each listed kind, in no particular order. A race needs no k-means, since EM does its work."""
         if kinds[0][0] == "random":
             labels = self.generator.integers(self.shape.n_components, size=(len(kinds), len(self.sample)))
@@ -70,7 +72,7 @@ class Starts:
             )
             metrics += [covariance] * count
         means = self.sample.values[np.concatenate(rows)]
-        return self._in_metrics(np.where(means == means, means, self.survey.centre), np.array(metrics))
+        return self._in_metrics(np.where(means == means, means, self.scales.centre), np.array(metrics))
 
     def best_kmeans(self, models: Parameters) -> Parameters:
         """Run k-means from each of these models, which share a metric, and keep the one with the least inertia."""
@@ -89,28 +91,30 @@ class Starts:
             shift, inertia = (after.means - before.means) ** 2 * units, after.variances * units
             moving = moving[shift.sum(axis=(1, 2)) > _SETTLED * inertia.sum(axis=(1, 2))]
 
-    def nearest(self, means: np.ndarray) -> Moments:
+    def nearest(self, means: np.ndarray) -> BatchMoments:
         """Give each row to the nearest of these K means."""
         models = self._in_metrics(means[None], self._view("standard")[1][None])
         return self.trials.estep.moments(models, Task.HARD_MOMENTS)
 
     def _in_metrics(self, means: np.ndarray, metrics: np.ndarray) -> Parameters:
-        return assemble(self.shape, 1 / self.shape.n_components, means, metrics[:, None])
+        return factored(
+            Batch.from_values(self.shape, 1 / self.shape.n_components, means, metrics[:, None]).constrained()
+        )
 
     def _view(self, metric: str) -> tuple[np.ndarray, np.ndarray]:
         """The sample's columns in a metric, and the covariance that measures the same distances."""
-        spread = self.survey.spread
+        spread = self.scales.spread
         if metric in ("white", "layers") and self._axes is not None:
             variances, axes = self._axes
             whitener = axes / np.sqrt(variances)
-            covariance = call_numpy(np.einsum, "ik,jk->ij", axes * variances, axes)
+            covariance = interruptibly(np.einsum, "ik,jk->ij", axes * variances, axes)
             if metric == "layers":  # every other direction is made too long to matter
                 whitener = least_gaussian_axis(self._tamed, self.shares)[:, None]
                 across = np.einsum("ij,j->i", covariance, whitener[:, 0])
                 covariance -= 0.999 * np.outer(across, across) / ((across * whitener[:, 0]).sum() + 1e-300)
-            return call_numpy(np.einsum, "ji,jn->in", whitener, self._tamed), covariance * spread * spread[:, None]
-        width = {"extent": self.survey.extent, "peak": self.survey.peak}.get(metric, spread)
-        if metric == "raw" or (self.shape.is_pooled and metric != "peak"):
+            return interruptibly(np.einsum, "ji,jn->in", whitener, self._tamed), covariance * spread * spread[:, None]
+        width = {"extent": self.scales.extent, "peak": self.scales.peak}.get(metric, spread)
+        if metric == "raw" or (self.shape.is_isotropic and metric != "peak"):
             width = np.full_like(spread, spread.max())
         columns = (self.standard if metric in ("standard", "raw") else self._tamed) * (spread / width)[:, None]
         return np.clip(columns, -1e100, 1e100), from_diagonal(self.shape, np.minimum(width, 1e153) ** 2)

@@ -1,0 +1,1 @@
+"""The machines that can run a pass over the rows."""

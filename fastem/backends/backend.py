@@ -1,0 +1,60 @@
+"""What a machine must do to run the pass. Everything above this seam is the same for all of them."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from ..core.rows import Rows, RowSource
+from ..core.storage import Storage
+from ..core.tasks import Task
+from ..model.moments import BatchMoments
+from ..model.parameters import Parameters
+
+
+class Backend(Protocol):
+    """Runs passes. It is small and picklable, since it travels to Dask's workers."""
+
+    @property
+    def n_threads(self) -> int | None:
+        """The most threads of the host to use, if the user has set a limit."""
+
+    @property
+    def takes_gaps(self) -> bool:
+        """Whether NaN is a missing value, or else an error."""
+
+    def moments(self, source: RowSource, parameters: Parameters, task: Task) -> BatchMoments:
+        """Each model's moments, at full precision however far its means move."""
+
+    def totals(self, source: RowSource, parameters: Parameters, task: Task) -> np.ndarray:
+        """Each model's total log-likelihood and total weight, as two rows."""
+
+    def per_row(self, rows: Rows, parameters: Parameters, task: Task, out: np.ndarray) -> None:
+        """Write one model's result for each row. For `Task.IMPUTED`, `out` holds the rows already."""
+
+    def pass_bytes(self, storage: Storage) -> int:
+        """The host memory that a pass of one model needs."""
+
+
+@dataclass(frozen=True)
+class PerRow:
+    """One model's labels, scores, probabilities or imputed rows, as a function of a chunk."""
+
+    parameters: Parameters
+    task: Task
+    backend: Backend
+
+    @property
+    def row_shape(self) -> tuple[int, ...]:
+        if self.task in (Task.PROBABILITIES, Task.COMPONENT_SCORES):
+            return (self.parameters.shape.n_components,)
+        return (self.parameters.shape.n_features,) if self.task is Task.IMPUTED else ()
+
+    @property
+    def dtype(self) -> type:
+        return np.int64 if self.task is Task.LABELS else np.float64
+
+    def __call__(self, rows: Rows) -> np.ndarray:
+        result = rows.matrix() if self.task is Task.IMPUTED else np.empty((rows.n_rows, *self.row_shape), self.dtype)
+        self.backend.per_row(rows, self.parameters, self.task, result)
+        return result

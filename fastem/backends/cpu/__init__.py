@@ -1,0 +1,1 @@
+"""The pass on a CPU. `docs/internals.md` explains it."""

@@ -1,0 +1,162 @@
+"""From parameters to the panel that the stages read: centred, scaled, in bits, and in reading order."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ...core.layout import round_up
+from ...core.storage import Storage
+from ...runtime.compiling import FLAG, INTEGERS, TABLE, helper, routine
+from ...runtime.pointers import Address, read_storage, row_of
+from .layouts import read_sizes, sizes_for
+from .stages.gaps import GROUP
+from .stages.packing import LIMIT_64
+
+# |z|**2 is a cost in bits once the whitener is multiplied by this.
+_TO_BITS = math.sqrt(0.5 / math.log(2.0))
+# A responsibility under this fraction of its component's weight is lost to rounding in the sums.
+_CUTOFF_32, _CUTOFF_64 = 2.0**-30, 2.0**-56
+_NEVER = 2.0**120  # the base of a component with no weight
+
+
+@helper
+def _rounded(value: float, is_float32: bool) -> float:
+    return np.float64(np.float32(value)) if is_float32 else value
+
+
+@helper
+def _choose_frame(storage: Any, model: Address, centre: Address, scale: Address, is_float32: bool) -> bool:
+    """Scale each column so that no whitener exceeds one, and centre it on the means. False if the lanes cannot."""
+    k, d, row_length = storage.n_components, storage.n_features, storage.row_length
+    means, whiteners = storage.means, storage.whiteners
+    for j in range(d):
+        scale[j] = 0.0
+    for row in range(storage.n_covariances * d):
+        first = 0 if storage.is_matrix else row % d
+        for i in range(row_length):
+            size = abs(model[whiteners + row * row_length + i])
+            scale[first + i] = size if size > scale[first + i] else scale[first + i]
+    fits = True
+    for j in range(d):
+        low = high = model[means + j]
+        for c in range(1, k):
+            mean = model[means + c * d + j]
+            low, high = mean if mean < low else low, mean if mean > high else high
+        scale[j] = 2.0 ** (np.floor(np.log2(scale[j])) + 1.0)
+        # The point nearest zero: no cluster then loses digits that its rows had.
+        centre[j] = _rounded((low if low > 0.0 else high if high < 0.0 else 0.0) * scale[j], is_float32)
+        fits = fits and 2.0**-120 < scale[j] < 2.0**120 and abs(centre[j]) < 2.0**100
+    return fits
+
+
+@helper
+def _slot(d: int, j: int, i: int) -> int:
+    """Where `_whiten` expects U[j, i], or c[j] for i = -1."""
+    top = j if j < d % 4 else j - (j - d % 4) % 4
+    start = top * (top + 3) // 2
+    if j < d % 4:
+        return start + 1 + i
+    if i <= top:
+        return start + 4 * (i + 1) + j - top
+    past = i - top
+    return start + 4 * (top + 2) + (past - 1) * (8 - past) // 2 + j - i
+
+
+@helper
+def _pack_component(
+    storage: Any, sizes: Any, model: Address, panel: Address, c: int, is_float32: bool
+) -> tuple[float, bool]:
+    """Write one component's factor or pairs. Returns log2 of its determinant, and whether float32 is accurate."""
+    d, row_length, is_matrix, is_tied = storage.n_features, storage.row_length, storage.is_matrix, storage.is_tied
+    means, covariances, whiteners = storage.means, storage.covariances, storage.whiteners
+    own = 0 if is_tied else c
+    mean, covariance = model + (means + c * d), model + (covariances + own * d * row_length)
+    whitener, factor = model + (whiteners + own * d * row_length), panel + (sizes.factors + own * sizes.factor_stride)
+    log_determinant, product, accurate = 0.0, 1.0, True
+    for j in range(d):
+        shift = distance = spread = u = 0.0
+        for i in range(0 if is_matrix else j, j + 1):
+            scale = panel[sizes.scale + i]
+            u = _rounded(whitener[j * row_length + i if is_matrix else j] / scale * _TO_BITS, is_float32)
+            term = u * (mean[i] * scale - panel[sizes.centre + i])
+            shift -= term
+            distance += term * term
+            spread += u * u * (covariance[i * row_length + i if is_matrix else i] * scale * scale)
+            if is_matrix:
+                factor[_slot(d, j, i)] = u
+        shift = -LIMIT_64 if shift < -LIMIT_64 else LIMIT_64 if shift > LIMIT_64 else shift
+        if is_matrix:
+            factor[_slot(d, j, -1)] = 0.0 if is_tied else shift
+        panel[sizes.pairs + 2 * (c * d + j)], panel[sizes.pairs + 2 * (c * d + j) + 1] = u, shift
+        # Whitening cancels terms of this size, and the sums lose as much again along a thin direction.
+        accurate = accurate and distance + spread < 256.0**2 and (distance + spread) * spread < 4096.0**2
+        product *= u * panel[sizes.scale + j] / _TO_BITS
+        if j == d - 1 or not 1e-100 < product < 1e100:
+            log_determinant += np.log2(product)
+            product = 1.0
+    return log_determinant, accurate
+
+
+@routine(INTEGERS, INTEGERS, TABLE, TABLE, FLAG, FLAG, TABLE)
+def prepare(
+    storage_fields: np.ndarray,
+    size_fields: np.ndarray,
+    models: np.ndarray,
+    anchors: np.ndarray,
+    is_float32: bool,
+    skips: bool,
+    panels: np.ndarray,
+) -> bool:
+    """Fill one panel for each model, with sums to be taken about the means in `anchors`.
+
+    With `is_float32`, values are rounded to float32. Returns whether float32 lanes would be accurate.
+    """
+    storage, sizes = read_storage(storage_fields), read_sizes(size_fields)
+    k, d = storage.n_components, storage.n_features
+    accurate = True
+    for m in range(models.shape[0]):
+        model, panel, anchor = row_of(models, m), row_of(panels, m), row_of(anchors, m) + storage.means
+        accurate &= _choose_frame(storage, model, panel + sizes.centre, panel + sizes.scale, is_float32)
+        lowest = _NEVER
+        for c in range(k):
+            log_determinant, fits = _pack_component(storage, sizes, model, panel, c, is_float32)
+            accurate &= fits
+            base = (
+                -np.log2(model[storage.weights + c]) - log_determinant if model[storage.weights + c] > 0.0 else _NEVER
+            )
+            panel[sizes.bases + c], lowest = base, base if base < lowest else lowest
+            panel[sizes.cutoffs + c] = (
+                model[storage.weights + c] * (_CUTOFF_32 if is_float32 else _CUTOFF_64) if skips else 0.0
+            )
+            for j in range(d):
+                packed = anchor[c * d + j] * panel[sizes.scale + j] - panel[sizes.centre + j]
+                panel[sizes.anchors + c * sizes.padded_features + j] = _rounded(packed, is_float32)
+        for c in range(k):
+            exact = panel[sizes.bases + c] - lowest if model[storage.weights + c] > 0.0 or is_float32 else 1e300
+            panel[sizes.bases + c] = _rounded(exact, is_float32)
+            panel[sizes.base_errors + c] = panel[sizes.bases + c] - exact
+        panel[sizes.constant] = -lowest * math.log(2.0) - 0.5 * d * math.log(2.0 * math.pi)
+    return accurate
+
+
+def _in_groups(values: np.ndarray) -> np.ndarray:
+    """Components in groups that fill a vector, with the last repeated to fill the last group."""
+    n_models, count = values.shape[:2]
+    padded = values[:, np.minimum(np.arange(round_up(count, GROUP)), count - 1)]
+    return padded.reshape(n_models, -1, GROUP, values[0, 0].size).swapaxes(2, 3)
+
+
+def conditionals(storage: Storage, models: np.ndarray, panels: np.ndarray) -> np.ndarray:
+    """What rows with gaps need, in packed units: each column's log2 unit, the means and the precisions."""
+    d, blocks = storage.n_features, sizes_for(storage).panel_blocks
+    centre, scale = panels[:, None, blocks["centre"]], panels[:, None, blocks["scale"]]
+    packed_means = models[:, storage.blocks["means"]].reshape(len(models), -1, d) * scale - centre
+    factors = models[:, storage.blocks["whiteners"]].reshape(len(models), *storage.covariance_shape)
+    if storage.is_matrix:
+        factors = factors / scale[:, None]
+        precisions = np.einsum("mcki,mckj->mcij", factors, factors)  # unlike BLAS, the same on any thread count
+    else:
+        precisions = (factors[..., 0] / scale) ** 2
+    parts = np.log2(scale) - 0.5 * math.log2(2 * math.pi), _in_groups(packed_means), _in_groups(precisions)
+    return np.concatenate([part.reshape(len(models), -1) for part in parts], axis=1)

@@ -1,0 +1,171 @@
+"""One pass of a batch of models over any number of chunks.
+
+A pass starts on the cheapest code that may serve. When a tile refuses its rows, it moves on to the
+code for gaps, or to float64 lanes, so complete and well-scaled data pays for neither.
+"""
+
+import numpy as np
+
+from ...core.bad_values import BadValue, is_refused, refuse_bad_values
+from ...core.rows import Rows, address
+from ...core.storage import Storage
+from ...core.tasks import GIVEN_ASSIGNMENT, SUMMING, Task
+from ...runtime.interrupts import interruptibly
+from ..backend import Backend
+from .finishing import finish
+from .job import Job, aligned
+from .layouts import sizes_for
+from .panels import conditionals, prepare
+from .plan import plan_for
+
+_KEPT_PASSES, _KEPT_BYTES = 64, 16 << 20
+_idle: dict[tuple[Storage, Task, int], "Pass"] = {}
+
+
+class _Lanes:
+    """A pass's panels and running totals for one lane type."""
+
+    def __init__(self, storage: Storage, task: Task, n_models: int, lane_bytes: int) -> None:
+        self.storage, self.task, self.lane_bytes = storage, task, lane_bytes
+        self.sizes = sizes_for(storage)
+        self.exact = aligned((n_models, self.sizes.panel_length), np.float64)
+        self.panels = self.exact if lane_bytes == 8 else aligned(self.exact.shape, np.float32)
+        self.totals = np.zeros((n_models, self.sizes.sums_length(task)))
+        self.constants = self.exact[:, self.sizes.panel_blocks["constant"].start]
+        self.conditionals: np.ndarray | None = None
+        self.jobs: dict[bool, Job] = {}
+
+    def load(self, models: np.ndarray, anchors: np.ndarray, skips: bool) -> bool:
+        """Returns whether these lanes are accurate for the models."""
+        is_float32 = self.lane_bytes == 4
+        if (
+            not prepare.run(self.storage.fields, self.sizes.fields, models, anchors, is_float32, skips, self.exact)
+            and is_float32
+        ):
+            return False
+        if is_float32:
+            with np.errstate(all="ignore"):
+                self.panels[:] = self.exact
+        self.totals.fill(0.0)
+        self.conditionals = None
+        if self.task in (Task.SCORES, Task.COMPONENT_SCORES):
+            self.totals[:, 0] = self.constants  # these stages sum nothing, and find the float64 constant here
+        return True
+
+    def job(self, has_gaps: bool, models: np.ndarray) -> Job:
+        if (job := self.jobs.get(has_gaps)) is None:
+            plan = plan_for(self.storage, self.task, self.lane_bytes, has_gaps)
+            job = self.jobs[has_gaps] = Job(plan, self.panels, self.totals)
+        if has_gaps and self.conditionals is None:
+            self.conditionals = interruptibly(self._conditionals, models)
+            job.set(conditionals=address(self.conditionals), conditionals_size=self.conditionals.shape[1])
+        return job
+
+    def _conditionals(self, models: np.ndarray) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            return conditionals(self.storage, models, self.exact)
+
+
+class Pass:
+    """Use as `with Pass.over(...) as run`, and `run.add` each chunk."""
+
+    def __init__(self, storage: Storage, task: Task, n_models: int) -> None:
+        self._key, self.storage, self.task = (storage, task, n_models), storage, task
+        self._lanes: dict[int, _Lanes] = {}
+        self._n_bytes = 0
+
+    @staticmethod
+    def over(
+        storage: Storage, task: Task, models: np.ndarray, backend: Backend, anchors: np.ndarray | None = None
+    ) -> "Pass":
+        """With `anchors`, sums are taken about its means, in float64 lanes, and no row is skipped."""
+        assert models.shape[1] == storage.n_parameter_values
+        key = storage, task, len(models)
+        run = _idle.pop(key, None) or Pass(*key)
+        run._begin(models, backend, anchors)
+        return run
+
+    def _begin(self, models: np.ndarray, backend: Backend, anchors: np.ndarray | None) -> None:
+        self._models, self._backend, self._anchors = models, backend, anchors
+        self._loaded: dict[int, _Lanes] = {}
+        self._may_be_float32 = anchors is None and self.task is not Task.IMPUTED and self.task not in GIVEN_ASSIGNMENT
+        self.saw_gaps = False
+
+    def __enter__(self) -> "Pass":
+        return self
+
+    def __exit__(self, error: object, *_: object) -> None:
+        """Keep a small pass for the next call: building one costs more than running it on a few rows."""
+        n_bytes = 0
+        for lanes in self._lanes.values():
+            n_bytes += 3 * lanes.exact.nbytes
+            for job in lanes.jobs.values():
+                n_bytes += job.n_bytes
+        if error is not None or n_bytes > _KEPT_BYTES // 2:
+            return
+        if n_bytes > self._n_bytes:
+            others = list(_idle.values())
+            if len(others) >= _KEPT_PASSES or n_bytes + sum(run._n_bytes for run in others) > _KEPT_BYTES:
+                _idle.clear()
+        self._n_bytes, _idle[self._key] = n_bytes, self
+
+    def _lanes_for(self, lane_bytes: int) -> _Lanes:
+        if lane_bytes not in self._loaded:
+            if (lanes := self._lanes.get(lane_bytes)) is None:
+                lanes = self._lanes[lane_bytes] = _Lanes(*self._key, lane_bytes)
+            is_plain = self._anchors is None
+            anchors = self._models if self._anchors is None else self._anchors
+            if not lanes.load(self._models, anchors, is_plain and self.task not in GIVEN_ASSIGNMENT):
+                self._may_be_float32 = False
+                return self._lanes_for(8)
+            self._loaded[lane_bytes] = lanes
+        return self._loaded[lane_bytes]
+
+    def add(self, rows: Rows, per_row: np.ndarray | None = None) -> None:
+        """`per_row` is C-ordered and aligned with the rows: the task's output, or its given assignment."""
+        if rows.n_features != self.storage.n_features:  # another thread may have refitted the model since X was checked
+            raise ValueError(f"X has {rows.n_features} features, but the model has {self.storage.n_features}.")
+        done, has_gaps, clamps = 0, self.saw_gaps, False
+        while done < rows.n_rows:
+            lanes = self._lanes_for(4 if rows.is_float32 and self._may_be_float32 else 8)
+            job = lanes.job(has_gaps, self._models)
+            if per_row is not None:
+                job.set(per_row=address(per_row), per_row_length=rows.n_rows)
+            if has_gaps:
+                job.set(clamps=clamps)
+            done, refused = job.run(rows, done, self._backend.n_threads, (per_row, lanes))
+            if refused < 0:
+                return
+            tile = rows[refused : refused + job.plan.tile_rows].matrix()
+            if is_refused(tile, self._backend.takes_gaps).any():
+                refuse_bad_values(rows[done:], self._backend.takes_gaps)
+            if not has_gaps and np.isnan(tile).any():
+                has_gaps = self.saw_gaps = True
+            elif lanes.lane_bytes == 4:
+                self._may_be_float32 = False
+            elif self.task in SUMMING:
+                row, column = np.unravel_index(np.nanargmax(abs(tile)), tile.shape)
+                raise BadValue(rows.start + refused + int(row), int(column), tile[row, column])
+            else:
+                refuse_bad_values(rows[done:], self._backend.takes_gaps)
+                has_gaps = clamps = True
+
+    @property
+    def used_float32(self) -> bool:
+        return 4 in self._loaded
+
+    def moments(self) -> list[np.ndarray]:
+        """A table of moments for each lane type that was used."""
+        tables = []
+        for lanes in self._loaded.values() or [self._lanes_for(8)]:
+            tables.append(np.zeros((len(self._models), self.storage.n_moment_values)))
+            finish.run(self.storage.fields, lanes.sizes.fields, lanes.exact, lanes.totals, tables[-1])
+        return tables
+
+    def scores(self) -> np.ndarray:
+        """Each model's total log-likelihood and total weight, as two rows."""
+        result = np.zeros((2, len(self._models)))
+        for lanes in self._loaded.values():
+            bits, weight = lanes.totals[:, :2].T
+            result += bits * np.log(2.0) + weight * lanes.constants, weight
+        return result

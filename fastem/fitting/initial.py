@@ -1,0 +1,66 @@
+"""Starting from what the user gave: parameters, some of them, or an assignment of the rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.tasks import Task
+from ..model.matrices import outer
+from ..model.parameters import Parameters, assemble
+from .estep import EStep
+from .search.starts import Starts
+from .search.trials import Trials
+from .steps.textbook import Steps
+
+
+@dataclass
+class InitialValues:
+    """What the user fixed about the start."""
+
+    model: Parameters | None = None  # a whole earlier fit
+    bound: float = -np.inf  # and its bound
+    weights: np.ndarray | None = None
+    means: np.ndarray | None = None
+    covariances: np.ndarray | None = None
+    assignment: Task | None = None  # the task that reads the labels or memberships that the rows carry
+
+    @property
+    def fixes_order(self) -> bool:
+        return any(
+            part is not None for part in (self.model, self.weights, self.means, self.covariances, self.assignment)
+        )
+
+    @property
+    def is_complete(self) -> bool:
+        return self.model is not None or all(part is not None for part in (self.weights, self.means, self.covariances))
+
+    def start(self, steps: Steps) -> Parameters | None:
+        """The start, if what was given places the components."""
+        problem = steps.problem
+        if self.model is not None:
+            return self.model
+        if self.means is not None and self.weights is not None and self.covariances is not None:
+            return assemble(problem.shape, self.weights, self.means[None], self.covariances)
+        if self.assignment is not None:
+            moments = EStep(problem.source, problem.backend).moments(problem.broad_models(1), self.assignment)
+            return self.overriding(steps.m_step(moments))
+        if self.means is None:
+            return None
+        moments = Starts(Trials(steps, problem.sample)).nearest(self.means)
+        moments.weights[:] = np.maximum(moments.weights, 1e-3 / problem.shape.n_components)
+        # Spread about the given means, or a tight cluster beside its mean would lose its rows.
+        missed = outer(problem.shape, moments.means - self.means)
+        moments.covariances[:] += missed.mean(axis=1, keepdims=True) if problem.shape.is_tied else missed
+        moments.weights[:] /= moments.weights.sum()
+        return self.overriding(steps.m_step(moments))
+
+    def overriding(self, start: Parameters) -> Parameters:
+        """The start, with the given parameters in place of its own."""
+        if self.weights is None and self.means is None and self.covariances is None:
+            return start
+        return assemble(
+            start.shape,
+            start.weights if self.weights is None else self.weights,
+            start.means if self.means is None else self.means[None],
+            start.covariances if self.covariances is None else self.covariances,
+        )

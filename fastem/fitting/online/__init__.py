@@ -1,0 +1,1 @@
+"""Fitting a stream, a batch at a time."""

@@ -1,0 +1,1 @@
+"""The kinds of step: what EM does with a pass's moments."""

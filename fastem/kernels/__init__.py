@@ -1,1 +1,0 @@
-"""Compiled code: the fused pass over the rows, and the small dense algebra around it."""

@@ -1,0 +1,1 @@
+"""Plumbing: compiling, caching, threads, interrupts, files and the machine's limits."""
