@@ -8,6 +8,8 @@ from scipy.stats import multivariate_normal
 def as_matrices(covariances, covariance_type, k, d):
     if covariance_type in ("full", "tied"):
         return np.broadcast_to(covariances, (k, d, d))
+    if covariance_type == "EEI":
+        return np.broadcast_to(np.diag(covariances), (k, d, d))
     return np.reshape(covariances, (k, -1, 1)) * np.eye(d)
 
 
@@ -64,6 +66,7 @@ def em_step(X, weights, means, covariances, covariance_type, row_weights=None):
         "full": scatters,
         "tied": np.average(scatters, 0, counts),
         "diag": variances,
+        "EEI": np.average(variances, 0, counts),
         "spherical": variances.mean(axis=1),
     }
     new_covariances = as_matrices(pooled[covariance_type], covariance_type, *means.shape)
@@ -75,5 +78,6 @@ def random_model(covariance_type, k, d, separation=3.0, seed=0):
     rng = np.random.default_rng(seed)
     roots = np.eye(d) + rng.normal(0, 0.3 / np.sqrt(d), (k, d, d))
     full, variances = roots @ roots.swapaxes(1, 2), rng.uniform(0.5, 1.5, (k, d))
-    covariances = {"full": full, "tied": full[0], "diag": variances, "spherical": variances[:, 0]}[covariance_type]
+    kinds = {"full": full, "tied": full[0], "diag": variances, "spherical": variances[:, 0], "EEI": variances[0]}
+    covariances = kinds[covariance_type]
     return rng.dirichlet(np.full(k, 10.0)), rng.normal(0, separation / np.sqrt(d), (k, d)), covariances, covariance_type

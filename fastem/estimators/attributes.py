@@ -85,7 +85,7 @@ class FittedAttributes:
 
     @attribute[np.ndarray]
     def covariances_(self) -> np.ndarray:
-        """Shape (K, D, D) if full, (D, D) if tied, (K, D) if diag, (K,) if spherical."""
+        """Shape (K, D, D) if full, (D, D) if tied, (K, D) if diag, (K,) if spherical, (D,) if EEI."""
         parameters = self._fitted.parameters
         return to_public(parameters.shape, parameters.covariances[0])
 

@@ -47,8 +47,9 @@ class GaussianMixture(Mixture):
     ----------
     n_components : int, default=1
         The number of components, K.
-    covariance_type : {"full", "tied", "diag", "spherical"}, default="full"
-        A matrix for each component, one matrix for all, a diagonal for each, or one variance for each.
+    covariance_type : {"full", "tied", "diag", "spherical", "EEI"}, default="full"
+        A matrix for each component, one matrix for all, a diagonal for each, a variance for each, or one diagonal
+        for all.
     tol : float or "auto", default="auto"
         "auto" stops when the gain still to come is negligible. A number stops when one pass gains less.
     reg_covar : float or "auto", default="auto"
@@ -85,7 +86,8 @@ class GaussianMixture(Mixture):
     weights_ : ndarray of shape (K,)
     means_ : ndarray of shape (K, D)
     covariances_, precisions_, precisions_cholesky_ : ndarray
-        Of shape (K, D, D) if full, (D, D) if tied, (K, D) if diag, and (K,) if spherical. These five can be assigned.
+        Of shape (K, D, D) if full, (D, D) if tied, (K, D) if diag, (K,) if spherical, and (D,) if EEI.
+        These five can be assigned.
     covariance_type_ : str
         The type that was fitted.
     degenerate_ : ndarray of shape (K,)

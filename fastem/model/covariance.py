@@ -38,6 +38,7 @@ COVARIANCE_MODELS = {
         CovarianceModel("tied", lambda k, d: d * (d + 1) // 2, is_matrix=True, is_tied=True),
         CovarianceModel("diag", lambda k, d: k * d),
         CovarianceModel("spherical", lambda k, d: k, constrain=_mean_variance, is_isotropic=True),
+        CovarianceModel("EEI", lambda k, d: d, is_tied=True),  # mclust's name for one diagonal that all share
     )
 }
 CLASSIC_TYPES = "full", "tied", "diag", "spherical"  # scikit-learn's
