@@ -46,8 +46,7 @@ class Batch:
         if (constrain := self.shape.covariance.constrain) is None:
             return self
         result = Batch(self.shape, self.table.copy())
-        covariances = result.covariances
-        covariances[:] = constrain(covariances, self.weights, None if previous is None else previous.covariances)
+        constrain(result, previous)
         return result
 
     @classmethod

@@ -2,12 +2,30 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
-# From the scatter matrices as they are stored (models x count x D x (D or 1)), the components' weights (models x K) and
-# the covariances before this step, if there were any: the most likely covariances that obey the constraint.
-Constraint = Callable[[np.ndarray, np.ndarray, np.ndarray | None], np.ndarray]
+from ..core.storage import Storage
+from ..routines.constraints import average_variances
+
+
+class Values(Protocol):
+    """A batch of weights, means and covariances, as `Batch` has them."""
+
+    table: np.ndarray
+
+    @property
+    def shape(self) -> Storage: ...
+    @property
+    def weights(self) -> np.ndarray: ...
+    @property
+    def covariances(self) -> np.ndarray: ...
+
+
+# Replaces the scatter in `covariances` by the likeliest covariances that obey a constraint. It also gets the parameters
+# before this step, if there were any, for constraints that have no closed form.
+Constraint = Callable[[Values, Values | None], None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +44,8 @@ class CovarianceModel:
         return self.name
 
 
-def _mean_variance(scatter: np.ndarray, weights: np.ndarray, previous: np.ndarray | None) -> np.ndarray:
-    first = scatter[:, :, :1]  # taken about it, variances that are equal already stay as they are
-    return first + np.add.reduce(scatter - first, axis=2, keepdims=True) / scatter.shape[2]
+def _mean_variance(values: Values, previous: Values | None) -> None:
+    average_variances.run(values.shape.fields, values.table)  # in NumPy, this would be a third of a small iteration
 
 
 COVARIANCE_MODELS = {

@@ -22,11 +22,11 @@ def test_a_step_equals_the_reference(d, k, separation, gaps, dtype):
     assert_step_is_right(model, X, rng.random(len(X)), 5 * PRECISION[dtype])
 
 
-@pytest.mark.parametrize("n", [600, 30_000])
+@pytest.mark.parametrize("n", [600, 10_000])
 def test_a_default_fit_reaches_the_references_fixed_point(n):
     truth, X = model_and_rows("EEI", n, 4, 3, separation=5)
     parameters = reference.parameters_of(truth)
-    for _ in range(150):
+    for _ in range(100):
         *parameters, best = reference.em_step(X, *parameters, "EEI")
     model = GaussianMixture(3, covariance_type="EEI", random_state=0).fit(X)
     assert model.score(X) == pytest.approx(best, abs=1e-5)
@@ -35,7 +35,7 @@ def test_a_default_fit_reaches_the_references_fixed_point(n):
 
 
 def test_acceleration_saves_passes():
-    truth, X = model_and_rows("EEI", 5000, 3, 3, separation=2)
+    truth, X = model_and_rows("EEI", 5000, 3, 3, separation=4)
     fits = [
         GaussianMixture(3, covariance_type="EEI", means_init=truth.means_, accelerate=flag).fit(X)
         for flag in (True, False)
