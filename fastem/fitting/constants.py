@@ -55,9 +55,9 @@ LEAST_BUDGET = 2e8
 MOST_MOVES = 6
 # Two components are twins, and the fit may be on a saddle, if merging them widens them by less than this, in nats.
 TWINS = 0.03
-# Random centres for a narrow peak. One that holds 3% of a component's rows is then missed one time in fifty.
-BALL_CENTRES = 128
+# Random centres for a narrow peak. One lies within reach of 6% of a component's rows 49 times in 50.
+BALL_CENTRES = 64
 # The most rows that each centre is measured against.
-BALL_POINTS = 2048
+BALL_POINTS = 1024
 # Steps towards a component's longest or least Gaussian direction. EM corrects what is left.
 PURSUIT_STEPS = 8

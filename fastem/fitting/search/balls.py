@@ -20,7 +20,7 @@ def best_ball(white: np.ndarray, shares: np.ndarray, generator: np.random.Genera
     d, n = white.shape
     # The farthest rows are always among the points and the centres. The others stand for those left out.
     order, n_far = generator.permutation(n), min(n // 4, constants.BALL_POINTS // 16)
-    n_near = constants.BALL_POINTS * max(4 // d, 1)  # in few columns a peak stands out least, and takes most to see
+    n_near = constants.BALL_POINTS * max(8 // d**2, 1)  # in few columns a peak stands out least, and takes most to see
     is_far = np.zeros(n, bool)
     is_far[np.argpartition(_squared_norms(white), n - n_far)[n - n_far :]] = True
     far, near = order[is_far[order]], order[~is_far[order]][:n_near]
