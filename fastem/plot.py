@@ -126,12 +126,12 @@ def _draw_density(model: Any, sample: Sample | None, column: int, ax: Any) -> No
 
 def _bin_edges(values: np.ndarray, low: float, high: float) -> np.ndarray:
     """Bins of rounded values are whole numbers of steps, or the histogram would have a comb's teeth."""
-    width, distinct = (high - low) / np.clip(2.5 * np.sqrt(len(values)), 15, 80), np.unique(values)
+    bin_size, distinct = (high - low) / np.clip(2.5 * np.sqrt(len(values)), 15, 80), np.unique(values)
     step = np.median(np.diff(distinct)) if 1 < len(distinct) < len(values) else 0.0
-    if step > width / 10:
-        width = step * np.ceil(width / step)
-        low = distinct[0] - step / 2 + width * np.floor((low - distinct[0]) / width)
-    return low + width * np.arange(np.ceil((high - low) / width) + 2)
+    if step > bin_size / 10:
+        bin_size = step * np.ceil(bin_size / step)
+        low = distinct[0] - step / 2 + bin_size * np.floor((low - distinct[0]) / bin_size)
+    return low + bin_size * np.arange(np.ceil((high - low) / bin_size) + 2)
 
 
 def ellipses(model: Any, X: Data | None = None, *, columns: Sequence[int | str] = (0, 1), ax: Any = None) -> Any:
@@ -188,10 +188,13 @@ def _draw_ellipses(model: Any, sample: Sample | None, colours: np.ndarray | None
         ring = np.linalg.solve(
             whitener if marginal.shape.is_matrix else np.diag(whitener[:, 0]), [np.cos(angles), np.sin(angles)]
         )
-        for radius, width in (1, 1.6), (2, 0.9):
-            outline = [withStroke(linewidth=width + 1.5, foreground="white")]
+        for radius, thickness in (1, 1.6), (2, 0.9):
+            outline = [withStroke(linewidth=thickness + 1.5, foreground="white")]
             ax.plot(
-                *(marginal.means[0, k, :, None] + radius * ring), color=f"C{k}", linewidth=width, path_effects=outline
+                *(marginal.means[0, k, :, None] + radius * ring),
+                color=f"C{k}",
+                linewidth=thickness,
+                path_effects=outline,
             )
 
 
@@ -246,7 +249,7 @@ def pairs(model: Any, X: Data | None = None, *, columns: Sequence[int | str] | N
 
 
 def convergence(model: Any, *, ax: Any = None) -> Any:
-    """The bound after each pass of the last run.
+    """The bound after each pass of the winning run.
 
     Parameters
     ----------

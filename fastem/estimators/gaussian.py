@@ -34,6 +34,7 @@ from . import checks
 from .attributes import with_state
 from .mixture import Mixture, fit_options
 from .moments import Moments, digest_of, taken_under
+from .progress import progress
 from .protocol import UNCHANGED, accepted_settings
 from .using import backend_of
 
@@ -94,7 +95,7 @@ class GaussianMixture(Mixture):
         Which components have no width of their own in some direction.
     converged_ : bool
     n_iter_ : int
-        The passes over all rows in the last run.
+        The passes over all rows in the winning run.
     lower_bounds_ : list of float
         The mean log-likelihood after each of them.
     lower_bound_ : float
@@ -482,7 +483,8 @@ class GaussianMixture(Mixture):
         state, extras = None if self._state is None else self._fitted, {WEIGHT: sample_weight}
         source = open_source(X, extras, columns) if state is None else self._open(X, extras, columns)
         if state is None or state.n_young_rows is not None:
-            self._state = warm_up(state, source, fit_options(self, source.n_features), self._half_life)
+            with progress(source, self.verbose, self.verbose_interval) as on_pass:
+                self._state = warm_up(state, source, fit_options(self, source.n_features), self._half_life, on_pass)
         else:
             reg_covar = checks.number_or_auto("reg_covar", self.reg_covar)
             self._state = absorb(state, source, backend_of(self), reg_covar, self._half_life)

@@ -79,7 +79,9 @@ class Moments:
 
 
 def digest_of(parameters: Parameters) -> str:
-    return hashlib.blake2b(repr(parameters.shape).encode() + parameters.table.tobytes(), digest_size=16).hexdigest()
+    shape = parameters.shape
+    title = f"{shape.covariance.name} {shape.n_components} {shape.n_features}"
+    return hashlib.blake2b(title.encode() + parameters.table.tobytes(), digest_size=16).hexdigest()
 
 
 def taken_under(parameters: Parameters, moments: Moments) -> BatchMoments:

@@ -62,7 +62,9 @@ class Fit:
         watch, run = report if on_pass or callback else None, self._run or self.first_run()
         # Starved covariances are sure to be tailored, and the run that follows is the one to finish.
         is_provisional = self.options.is_searched and self.trials.is_starved and self.problem.reg_covar is None
-        if not is_provisional or run.moments is None:
+        if self._run is not None and not is_provisional:  # it has paused, and the user has seen its passes so far
+            self._run_em([run], watch, pause_after)
+        elif not is_provisional or run.moments is None:
             run = self._finished(run, watch, pause_after)
         self._run = run
         result = self._concluded(run, watch) if self.needs_sample else self._checked_afterwards(run)

@@ -10,7 +10,7 @@ from ..runtime.compiling import INTEGERS, REAL, TABLE, helper, routine, subrouti
 from ..runtime.pointers import Address, read_storage, row_of
 from .dense import add_multiple, copy, diagonalise, dot, scaled_precision
 
-# A direction with less than this share of a column's variance is mostly rounding error.
+# A direction with less than this fraction of a column's variance is mostly rounding error.
 PIVOT_GUARD = 1e-12
 _TINY = 1e-320
 

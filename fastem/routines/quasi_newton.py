@@ -25,7 +25,7 @@ TOLERANCE, ESTIMATES, ACCELERATES, NOISE, _N_SETTINGS = range(5)
 _WINDOW = 6  # passes that must agree that a run has converged
 # The slowest EM rate, as 1 / (1 - rate), that a run may have when it stops without a history.
 _SLOWEST = 1e4
-_FLATTEST = 1e-3  # the least curvature that is remembered, as a share of the information
+_FLATTEST = 1e-3  # the least curvature that is remembered, as a fraction of the information
 
 
 def _memory(storage: Storage) -> int:
@@ -128,7 +128,7 @@ def _is_near(storage: Any, trial: Address, best: Address) -> bool:
 def _leap(
     storage: Any, at: Any, settings: Address, best: Address, trial: Address, state: Address, reach: float
 ) -> bool:
-    """Write the trial that goes this share of the way beyond the EM step. Returns whether it is safe."""
+    """Write the trial that goes this fraction of the way beyond the EM step. Returns whether it is safe."""
     k, leap, units = storage.n_components, state + at.new, settings + at.units
     for i in range(at.n):
         trial[i] = best[i] + reach * leap[i] * units[i]

@@ -89,7 +89,7 @@ def _with_series_as_columns(rows: Any, wanted: Wanted, extras: dict[str, Any]) -
         if n_unshared:
             raise ValueError(
                 f"X or {name} comes from a shuffle that the other does not share, so their rows may come in different "
-                "orders. Persist one frame that has both, and take them from it."
+                "orders. Keep both in one frame, and pass the name of the weights' column, or persist that frame."
             )
     return rows, wanted, by_position
 
@@ -101,7 +101,7 @@ def _cut_like(name: str, values: Any, lengths: tuple[int, ...]) -> list[Any]:
     array = dask.array.asarray(values if is_stored(values) else as_extra(name, values, sum(lengths)))
     if np.isnan(array.size):
         array = array.copy().compute_chunk_sizes()
-    if array.shape[:1] != (sum(lengths),):
+    if array.shape[:1] != (sum(lengths),) or (name == WEIGHT and array.ndim != 1):
         raise ValueError(f"{name} has shape {array.shape}, but X has {sum(lengths)} rows.")
     return list(np.ravel(array.rechunk((lengths, *array.shape[1:])).to_delayed()))
 

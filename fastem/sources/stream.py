@@ -51,8 +51,8 @@ class Stream(Source):
         self._unread: Iterator[Piece] | None = chain([first], pieces)
         self.names, self._wanted, self._carried = first.table.names(wanted), wanted, set(first.extras)
         self.n_features = first.table.data.shape[1] if self.names is None else len(self.names)
-        if twice := self._carried & {*extras, *wanted.extras}:
-            raise ValueError(f"The chunks carry weights already, so {min(twice)} cannot be given too.")
+        if self._carried & {*extras, *wanted.extras}:
+            raise ValueError(f"The chunks carry weights already, so {WEIGHT} cannot be given too.")
         self.is_weighted = WEIGHT in {*self._carried, *extras, *wanted.extras}
 
     def _convert(self, piece: Piece, done: int) -> Rows:

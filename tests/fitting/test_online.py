@@ -173,3 +173,8 @@ def test_small_weights_are_relative():
         for model, scale in zip(models, (1e-3, 1e-9), strict=True):
             model.partial_fit(batch, sample_weight=scale * weights)
     assert_allclose(models[0].means_, models[1].means_, rtol=1e-5)
+
+
+def test_the_fits_of_a_warm_up_show_their_progress(capsys):
+    GaussianMixture(3, verbose=2, verbose_interval=1, random_state=0).partial_fit(X[:500])
+    assert "pass 1: log-likelihood" in capsys.readouterr().err

@@ -102,7 +102,7 @@ class Job:
         n_workers, size = self._words[NEXT_WORKER], self.plan.fields["scratch_bytes"]
         tiles = self._buffers["scratch"][: n_workers * size].view(np.int64).reshape(n_workers, -1)[:, :N_FIELDS]
         n_blocks, _, refused = min(
-            ((tile[_AT["start"]] - first) // self.plan.block_rows, tile[_AT["model"]], tile[_AT["start"]])
+            ((tile[_AT["start"]] - first) // self.plan.block_rows, tile[_AT["model_index"]], tile[_AT["start"]])
             for tile in tiles.tolist()
             if tile[_AT["refused"]]
         )

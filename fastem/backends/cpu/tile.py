@@ -51,7 +51,7 @@ SHAPE_FIELDS = {
     "scratch_bytes": _INT,
     "sums_size": _INT,
     "conditionals_size": _INT,
-    "sparse_percent": _INT,  # gather a component's rows when fewer than this share count
+    "sparse_percent": _INT,  # gather a component's rows when fewer than this fraction count
     "expects_gaps": _INT,
     "clamps": _INT,  # huge values are cut down, and not refused
     "cost_stage": _INT,  # the addresses of two stages that the stages for gaps run again
@@ -61,7 +61,7 @@ SHAPE_FIELDS = {
 }
 # Set for each tile.
 STATE_FIELDS = {
-    "model": _INT,  # which one of the batch
+    "model_index": _INT,  # which one of the batch
     "start": _INT,  # the tile's first row in the chunk
     "count": _INT,  # of its rows
     "padded_count": _INT,  # the count, padded to whole strips

@@ -66,8 +66,8 @@ def work(job: Tile) -> None:
         task = fetch_add(shared + NEXT_TASK, 1)
         if task >= n_tasks:
             return
-        tile.model, sums = task % n_models, tile.partials + task * size
-        panel = tile.panels + tile.model * tile.panel_bytes
+        tile.model_index, sums = task % n_models, tile.partials + task * size
+        panel = tile.panels + tile.model_index * tile.panel_bytes
         for field in range(PANEL_START, N_FIELDS):
             words[field] = shared[field] + (address_of(sums) if field >= SUMS_START else panel)
         for i in range(size):

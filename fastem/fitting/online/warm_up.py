@@ -11,7 +11,7 @@ from ..estep import EStep
 from ..fit import fit
 from ..fitted import Fitted
 from ..memory import require_memory_to_fit
-from ..options import FitOptions
+from ..options import FitOptions, OnPass
 from ..ordering import matching_order
 from ..sampling import draw
 from ..tailoring import FEWEST_ROWS
@@ -20,7 +20,9 @@ from .stepwise import absorb, warm_up_rows
 _ALWAYS_REFITTED = 32  # rows
 
 
-def warm_up(old: Fitted | None, source: Source, options: FitOptions, half_life: float | None) -> Fitted:
+def warm_up(
+    old: Fitted | None, source: Source, options: FitOptions, half_life: float | None, on_pass: OnPass
+) -> Fitted:
     """The model after the source's rows, for a stream that has had none or few."""
     shape, enough = options.shape, warm_up_rows(options.shape)
     if old is None:
@@ -30,7 +32,7 @@ def warm_up(old: Fitted | None, source: Source, options: FitOptions, half_life: 
     if old is not None and not len(batch):
         return old
     if old is None and not batch.is_whole:
-        return fit(source, options).state
+        return fit(source, options, on_pass).state
     earlier = np.empty((0, shape.n_features + 1)) if old is None else _earlier_rows(old)
     kept = np.vstack([earlier, np.c_[batch.values, batch.weights * count.scale]])
     has_doubled = len(earlier).bit_length() != len(kept).bit_length()
@@ -38,7 +40,7 @@ def warm_up(old: Fitted | None, source: Source, options: FitOptions, half_life: 
         new = absorb(old, source, options.backend, options.reg_covar, half_life)
     else:
         rows = InMemory(Rows(kept[:, :-1], {WEIGHT: kept[:, -1]}), source.names if old is None else old.names)
-        new = fit(rows, options, provisional=True).state
+        new = fit(rows, options, on_pass, provisional=True).state
         if old is not None and shape == old.parameters.shape:
             order = matching_order(EStep(rows, options.backend), old.parameters, new.parameters)
             new = replace(new, parameters=new.parameters.reordered(order), degenerate=new.degenerate[order])

@@ -174,7 +174,7 @@ def _solve_group(tile: Tile, first: int, sums: int) -> None:
     With `sums`, add the conditional covariances, by responsibility, to the second moments.
     """
     d, pitch, is_matrix, n_gaps, aside = tile.n_features, tile.pitch, tile.is_matrix, tile.n_gaps, tile.tile_rows
-    units, fills = tile.conditionals + tile.model * tile.conditionals_size, _fills(tile)
+    units, fills = tile.conditionals + tile.model_index * tile.conditionals_size, _fills(tile)
     mean, own = units + (1 + first) * d, first if tile.second_stride else 0
     precision = units + (1 + round_up(tile.n_components, GROUP) + own * (d if is_matrix else 1)) * d
     counts = fills + GROUP * aside * d
