@@ -214,14 +214,12 @@ class GaussianMixture(Mixture):
         model.weights_init = model.means_init = model.precisions_init = None
         return model
 
-    @property
-    def _half_life(self) -> float | None:
+    def _checked_half_life(self) -> float | None:
         return None if self.half_life is None else checks.number("half_life", self.half_life, above=0)
 
     def _own_options(self, options: FitOptions) -> FitOptions:
         shape, initial = options.shape, InitialValues()
-        if self.half_life is not None:
-            checks.number("half_life", self.half_life, above=0)  # a bad setting is refused by any fit
+        self._checked_half_life()  # a bad setting is refused by any fit
         if self.weights_init is not None:
             initial.weights = checks.mixing_weights("weights_init", self.weights_init, shape.n_components)
         if self.means_init is not None:
@@ -484,10 +482,12 @@ class GaussianMixture(Mixture):
         source = open_source(X, extras, columns) if state is None else self._open(X, extras, columns)
         if state is None or state.n_young_rows is not None:
             with progress(source, self.verbose, self.verbose_interval) as on_pass:
-                self._state = warm_up(state, source, fit_options(self, source.n_features), self._half_life, on_pass)
+                self._state = warm_up(
+                    state, source, fit_options(self, source.n_features), self._checked_half_life(), on_pass
+                )
         else:
             reg_covar = checks.number_or_auto("reg_covar", self.reg_covar)
-            self._state = absorb(state, source, backend_of(self), reg_covar, self._half_life)
+            self._state = absorb(state, source, backend_of(self), reg_covar, self._checked_half_life())
         return self
 
     def set_partial_fit_request(self, *, sample_weight: bool | str | None = UNCHANGED) -> Self:

@@ -198,7 +198,3 @@ def accepted_settings(cls: type) -> list[str]:
     return list(
         dict.fromkeys([*default_settings(cls), *(accepted_settings(parent) if parent is not Estimator else ())])
     )
-
-
-def takes_gaps(model: Estimator) -> bool:
-    return model._takes_gaps

@@ -17,7 +17,7 @@ from ..sources.opening import open_for_model
 from ..sources.source import Source
 from . import checks
 from .attributes import FittedAttributes
-from .protocol import Estimator, takes_gaps
+from .protocol import Estimator
 from .summary import Summary, summarise
 
 
@@ -26,6 +26,7 @@ class UsableMixture(Estimator, FittedAttributes):
 
     random_state: Seed
     n_threads: int | None
+    _takes_gaps: bool
 
     def _open(self, X: Data, extras: dict[str, Any] | None = None, columns: Sequence[Any] | None = None) -> Source:
         """A source with the fitted columns."""
@@ -215,4 +216,4 @@ class UsableMixture(Estimator, FittedAttributes):
 def backend_of(model: UsableMixture) -> Backend:
     """The machine that the model's settings ask for."""
     n_threads = None if model.n_threads is None else checks.integer("n_threads", model.n_threads, 1)
-    return CpuBackend(n_threads, takes_gaps(model))
+    return CpuBackend(n_threads, model._takes_gaps)

@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from .source import chunk_rows, located
+from .source import chunk_rows, located, values_in
 from .tables import Table
 from .versions import WatchedFile
 
@@ -33,7 +33,7 @@ class NpyFile:
 
     def tables(self) -> Iterator[Table]:
         n_columns, size = math.prod(self._row_shape), self._dtype.itemsize
-        step = chunk_rows(n_columns * max(len(self._dtype.names or ()), size // 8, 1))
+        step = chunk_rows(n_columns * values_in(self._dtype))
         with self.watched.path.open("rb") as file:
             for first in range(0, self.n_rows, step):
                 shape = min(step, self.n_rows - first), *self._row_shape

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.rows import GRID, WEIGHT
 from .numbers import is_sparse
-from .source import chunk_rows, located
+from .source import chunk_rows, located, values_in
 from .stream import Piece, Reader
 from .tables import Table
 from .versions import changed, fingerprint
@@ -41,7 +41,7 @@ def _stored_chunk(array: Any) -> tuple[int, ...]:
 
 def _rows_to_read(array: Any) -> int:
     """Whole stored chunks, since each is decoded whole, unless many of them lie side by side."""
-    values_each = max(len(array.dtype.names or ()), array.dtype.itemsize // 8, 1)
+    values_each = values_in(array.dtype)
     chunk, row_values = _stored_chunk(array), max(math.prod(array.shape[1:]), 1) * values_each
     wanted = chunk_rows(row_values)
     most = max(2 * wanted, math.prod(chunk) * values_each // row_values)

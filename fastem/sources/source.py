@@ -44,6 +44,11 @@ def changed_rows(first: int, later: int, where: str) -> ValueError:
     )
 
 
+def values_in(dtype: np.dtype) -> int:
+    """What one element counts as in a chunk: a record is as many doubles as it has fields, or as it fills."""
+    return max(len(dtype.names or ()), dtype.itemsize // 8, 1)
+
+
 def chunk_rows(n_columns: int) -> int:
     return max(CHUNK_BYTES // (8 * max(n_columns, 1) * GRID), 1) * GRID
 
