@@ -23,14 +23,19 @@ class Backend(Protocol):
     def takes_gaps(self) -> bool:
         """Whether NaN is a missing value, or else an error."""
 
-    def moments(self, source: RowSource, parameters: Parameters, task: Task) -> BatchMoments:
-        """Each model's moments, at full precision however far its means move."""
+    def moments(
+        self, source: RowSource, parameters: Parameters, task: Task, labels: np.ndarray | None = None
+    ) -> BatchMoments:
+        """Each model's moments, at full precision however far its means move.
+
+        For rows in memory, `labels` may have a row for each model, in place of the rows' own ASSIGNMENT.
+        """
 
     def totals(self, source: RowSource, parameters: Parameters, task: Task) -> np.ndarray:
         """Each model's total log-likelihood and total weight, as two rows."""
 
     def per_row(self, rows: Rows, parameters: Parameters, task: Task, out: np.ndarray) -> None:
-        """Write one model's result for each row. For `Task.IMPUTED`, `out` holds the rows already."""
+        """Write each model's result for each of its rows. For `Task.IMPUTED`, `out` holds the rows already."""
 
     def pass_bytes(self, storage: Storage) -> int:
         """The host memory that a pass of one model needs."""
@@ -52,7 +57,7 @@ class PerRow:
 
     @property
     def dtype(self) -> type:
-        return np.int64 if self.task is Task.LABELS else np.float64
+        return np.int64 if self.task in (Task.LABELS, Task.DRAWN_LABELS) else np.float64
 
     def __call__(self, rows: Rows) -> np.ndarray:
         result = rows.matrix() if self.task is Task.IMPUTED else np.empty((rows.n_rows, *self.row_shape), self.dtype)

@@ -17,7 +17,7 @@ _CODES = {dtype: code for code, dtype in enumerate(STORAGE_TYPES)}
 
 # An extra is named as the user's argument is, so that errors can name it.
 WEIGHT = "sample_weight"
-ASSIGNMENT = "init_responsibilities"  # K memberships, or a label for each model of a batch
+ASSIGNMENT = "init_responsibilities"  # a label, or K memberships
 Extras = dict[str, np.ndarray]
 
 
@@ -43,10 +43,19 @@ class Rows:
     """A 2-D array or equally long 1-D columns.
 
     `extras` holds arrays whose first axis runs over the rows. `start` is the first row's position in its source.
+
+    With `group_sizes`, the rows fall into equal parts. Each starts with the rows of one group, and the rest of it is
+    padding. A model then reads only its own group's rows.
     """
 
-    def __init__(self, values: np.ndarray | Sequence[np.ndarray], extras: Extras | None = None, start: int = 0) -> None:
-        self.values, self.extras, self.start = values, extras or {}, start
+    def __init__(
+        self,
+        values: np.ndarray | Sequence[np.ndarray],
+        extras: Extras | None = None,
+        start: int = 0,
+        group_sizes: np.ndarray | None = None,
+    ) -> None:
+        self.values, self.extras, self.start, self.group_sizes = values, extras or {}, start, group_sizes
         self.weights = np.require(self.extras[WEIGHT], np.float64, ["C", "A"]) if WEIGHT in self.extras else None
         if isinstance(values, np.ndarray):
             self.n_rows, self.n_features = values.shape
@@ -55,11 +64,12 @@ class Rows:
             self.n_rows, self.n_features = len(values[0]), len(values)
             self.is_float32 = all(column.dtype == np.float32 for column in values)
             assert all(column.shape == (self.n_rows,) for column in values)
+        self.group_rows = self.n_rows if group_sizes is None else self.n_rows // len(group_sizes)
         assert all(len(extra) == self.n_rows for extra in self.extras.values())
         assert self.weights is None or self.weights.ndim == 1
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return Rows, (self.values, self.extras, self.start)  # addresses do not travel
+        return Rows, (self.values, self.extras, self.start, self.group_sizes)  # addresses do not travel
 
     def __len__(self) -> int:
         return self.n_rows
@@ -70,7 +80,7 @@ class Rows:
         return Rows(values, extras_of(self.extras, which), start)
 
     def with_extras(self, extras: Extras) -> "Rows":
-        return Rows(self.values, self.extras | extras, self.start) if extras else self
+        return Rows(self.values, self.extras | extras, self.start, self.group_sizes) if extras else self
 
     def column(self, j: int) -> np.ndarray:
         return self.values[:, j] if isinstance(self.values, np.ndarray) else self.values[j]

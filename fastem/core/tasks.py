@@ -13,6 +13,7 @@ class Task(Enum):
     SCORE = auto()  # the total log-likelihood
     HARD_SCORE = auto()
     LABELS = auto()  # from here on, there is a result for each row
+    DRAWN_LABELS = auto()  # by their probabilities, and the same ones each time
     SCORES = auto()
     COMPONENT_SCORES = auto()
     PROBABILITIES = auto()

@@ -232,7 +232,7 @@ class GaussianMixture(Mixture):
         source = self._open(X, {WEIGHT: sample_weight})
         total, weight = self._totals(source, Task.HARD_SCORE if name == "icl" else Task.SCORE)
         scale = weight_scale(source)
-        return criterion(name, self._fitted.parameters.shape, scale * total, scale * weight)
+        return float(criterion(name, self._fitted.parameters.shape, scale * total, scale * weight))
 
     def aic(self, X: Data, *, sample_weight: Weights = None) -> float:
         """Akaike's information criterion.

@@ -51,7 +51,7 @@ def fitted_fields(state: Fitted) -> dict[str, Any]:
         "whiteners": to_public(shape, model.whiteners[0]),
         "added_variance": state.regulariser.added,
         "variance_floors": state.regulariser.floors[0],
-        "least_variances": state.regulariser.limits(shape)[1],
+        "least_variances": state.regulariser.limits(shape)[0, 1],
         "degenerate": state.degenerate,
         "lower_bounds": list(state.bounds),
         "converged": state.converged,

@@ -31,9 +31,15 @@ HEAVIEST_ROW = 0.05
 
 # The race
 
-# Two rounds of the kinds of start, and the fewest that still vary the metric.
+# Two rounds of the kinds of start, and the few that show whether a problem is easy.
 MOST_STARTS = 24
-FEWEST_STARTS = 6
+FIRST_STARTS = 3
+# Starts agree if their total log-likelihoods are within this many nats.
+AGREEMENT = 0.1
+# Components stand apart if the doubt about a row's label, in nats, is under this times the smallest weight.
+APART = 0.15
+# k-means starts for a wide model, in each metric, however small the budget.
+FEWEST_KMEANS = 2
 # To most kinds of start, a row beyond this many spreads from the centre is no more attractive as a seed.
 FARTHEST_SEED = 8.0
 # From this many columns, covariance matrices are costly and overfit, so cheaper models make their starts.
@@ -44,10 +50,10 @@ LONG_RUN = 20
 # One run in this many survives a cull.
 CULL = 3
 # The passes that the budget sets aside for each run of a round, which pay for the later rounds too.
-PRICE_OF_A_RUN = 50
+PRICE_OF_A_RUN = 25
 # A search may do the work of this many passes over all rows, or this much on any data: a few tenths of a second.
 BUDGET_PASSES = 8
-LEAST_BUDGET = 2e8
+LEAST_BUDGET = 2e7
 
 # The moves
 

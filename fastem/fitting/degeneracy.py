@@ -18,25 +18,31 @@ def _components(is_named: np.ndarray) -> str:
     return f"component {numbers[0]} has" if len(numbers) == 1 else f"components {_listed(numbers)} have"
 
 
-def diagnose(problem: Problem, is_flat: np.ndarray, is_stray: np.ndarray) -> tuple[np.ndarray, str]:
-    """Which components are degenerate, and the first cause with its remedy. Rounded columns are flat all the time."""
+def diagnose(problem: Problem, is_flat: np.ndarray, is_stray: np.ndarray) -> tuple[np.ndarray, dict[int, str]]:
+    """Which of each group's components are degenerate, and the cause for each group that has any.
+
+    Rounded columns are flat all the time.
+    """
     scales, k = problem.scales, problem.shape.n_components
-    is_ordinary = scales.is_rounded
-    if scales.is_rounded.any() and (scales.is_rounded | scales.is_constant).all():
-        is_ordinary = np.ones_like(is_ordinary)  # as are the blank pixels of images, or words that never occur
-    is_flat = is_flat & ~is_ordinary
-    degenerate = is_flat.any(axis=1) | is_stray
+    if is_flat.any():
+        # So are the blank pixels of images, or words that never occur.
+        is_all_rounded = scales.is_rounded.any(axis=2) & (scales.is_rounded | scales.is_constant).all(axis=2)
+        is_flat = is_flat & ~(scales.is_rounded | is_all_rounded[..., None])
+    degenerate, n_distinct, causes = is_flat.any(axis=2) | is_stray, problem.sample.n_distinct(k), {}
 
     def columns(is_named: np.ndarray) -> str:
         return _listed([column_label(problem.source.names, j) for j in np.flatnonzero(is_named).tolist()])
 
-    if (constant := scales.is_constant & is_flat.any(axis=0)).any():
-        return degenerate, f"{columns(constant)} {'is' if constant.sum() == 1 else 'are'} constant. Drop such columns."
-    if (n_distinct := problem.sample.n_distinct(k)) < k:
-        return np.ones(k, bool), f"X has too few distinct rows ({n_distinct}). Use fewer components."
-    if is_stray.any():
-        return degenerate, f"{_components(is_stray)} almost no rows. Remove outliers, or use fewer components."
-    if is_flat.any():
-        remedy = "Mark codes as missing, and drop columns that others determine."
-        return degenerate, f"{_components(degenerate)} no spread in {columns(is_flat.any(axis=0))}. {remedy}"
-    return degenerate, ""
+    for group in np.flatnonzero(degenerate.any(axis=1) | (n_distinct < k)).tolist():
+        flat = is_flat[group].any(axis=0)
+        if (constant := scales.is_constant[group, 0] & flat).any():
+            cause = f"{columns(constant)} {'is' if constant.sum() == 1 else 'are'} constant. Drop such columns."
+        elif n_distinct[group] < k:
+            degenerate[group], cause = True, f"X has too few distinct rows ({n_distinct[group]}). Use fewer components."
+        elif is_stray[group].any():
+            cause = f"{_components(is_stray[group])} almost no rows. Remove outliers, or use fewer components."
+        else:
+            remedy = "Mark codes as missing, and drop columns that others determine."
+            cause = f"{_components(degenerate[group])} no spread in {columns(flat)}. {remedy}"
+        causes[group] = cause
+    return degenerate, causes

@@ -8,7 +8,7 @@ from ..backends.backend import Backend, PerRow
 from ..core.tasks import Task
 from ..model.moments import BatchMoments
 from ..model.parameters import Parameters
-from ..sources.source import Source
+from ..sources.source import InMemory, Source
 
 
 @dataclass(frozen=True)
@@ -18,8 +18,10 @@ class EStep:
     source: Source
     backend: Backend
 
-    def moments(self, parameters: Parameters, task: Task = Task.MOMENTS) -> BatchMoments:
-        return self.backend.moments(self.source, parameters, task)
+    def moments(
+        self, parameters: Parameters, task: Task = Task.MOMENTS, labels: np.ndarray | None = None
+    ) -> BatchMoments:
+        return self.backend.moments(self.source, parameters, task, labels)
 
     def totals(self, parameters: Parameters, task: Task = Task.SCORE) -> np.ndarray:
         """Each model's total log-likelihood and total weight, as two rows."""
@@ -30,4 +32,9 @@ class EStep:
         return total / weight
 
     def per_row(self, parameters: Parameters, task: Task) -> np.ndarray:
-        return self.source.map(PerRow(parameters, task, self.backend))
+        """Models x rows, for a source in memory. Padding gets zeros."""
+        assert isinstance(self.source, InMemory)
+        rows, each = self.source.rows, PerRow(parameters, task, self.backend)
+        result: np.ndarray = np.zeros((len(parameters), rows.group_rows, *each.row_shape), each.dtype)
+        self.backend.per_row(rows, parameters, task, result)
+        return result

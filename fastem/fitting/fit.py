@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from ..runtime.interrupts import interruptible_routines
+from ..runtime.sharing import sharing_among
 from ..sources.source import InMemory, Source
 from .fitted import FitResult, Fitted
 from .maximum_likelihood import Fit
@@ -28,7 +29,7 @@ def fit(
 ) -> FitResult:
     """A whole fit. The rows of a `provisional` one are the first few of a stream."""
     with opened_problem(source, options, provisional) as problem:
-        return new_fit(problem, options).run(on_pass, callback)
+        return new_fit(problem, options).run(on_pass, callback)[0]
 
 
 @contextmanager
@@ -42,7 +43,7 @@ def opened_problem(source: Source, options: FitOptions, provisional: bool) -> It
     # Factoring costs a row of the covariance for each value, and seeding 40 K rows.
     n_operations = shape.n_values * max(shape.row_length, 40 * shape.n_components)
     # Underflow is routine in a fit, whatever the user has asked NumPy to do about it.
-    with np.errstate(all="ignore"), interruptible_routines(n_operations):
+    with np.errstate(all="ignore"), interruptible_routines(n_operations), sharing_among(options.backend.n_threads):
         yield problem
 
 
@@ -50,7 +51,9 @@ def new_fit(problem: Problem, options: FitOptions) -> Fit:
     """The kind of fit and of step that the options ask for."""
     if options.prior is not None:
         prior, count = completed_prior(problem, options.prior), problem.count
-        return VariationalFit(variational_steps(problem, prior, options.tol, count.size, count.total_weight), options)
+        return VariationalFit(
+            variational_steps(problem, prior, options.tol, count.size[0], count.total_weight[0]), options
+        )
     m_step = MStep(problem.regulariser)
     is_all_explicit = None not in (options.reg_covar, options.n_init, options.init_params)
     if options.tol is None or (options.accelerate and not is_all_explicit):

@@ -1,6 +1,6 @@
 """Everything that a fit leaves behind, as one value. An estimator swaps it whole, so it is never half updated."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -24,6 +24,9 @@ class Fitted:
     kept_rows: np.ndarray | None = None  # those rows, with their weights as a last column; never saved
     posterior: Posterior | None = None
     window: Window | None = None  # a sample of a forgetful stream's latest rows, which is never saved
+
+    def __post_init__(self) -> None:
+        self.parameters.is_final = True
 
     @classmethod
     def known(cls, parameters: Parameters, names: tuple[str, ...] | None = None) -> "Fitted":
@@ -53,5 +56,36 @@ class FitResult:
 
     state: Fitted
     cause: str = ""  # of any degeneracy, with its remedy
-    overfit: float = 0.0  # what the mean log-likelihood exceeds the score by
-    unused_parameters: float = 0.0  # how many of the free parameters the score does not charge for
+
+
+@dataclass(frozen=True, eq=False)
+class FitResults:
+    """The results for all of a problem's groups, as arrays. A `FitResult` is made when it is asked for."""
+
+    parameters: Parameters
+    regulariser: Regulariser  # whose least variances are the same for all of a group's covariances
+    degenerate: np.ndarray
+    names: tuple[str, ...] | None
+    histories: np.ndarray
+    n_passes: np.ndarray
+    converged: np.ndarray
+    seen: np.ndarray
+    causes: dict[int, str] = field(default_factory=dict)
+    overfit: np.ndarray | float = 0.0  # what the mean log-likelihood exceeds the score by
+    unused_parameters: np.ndarray | float = 0.0  # how many of the free parameters the score does not charge for
+    posterior: Posterior | None = None
+
+    def __getitem__(self, group: int) -> FitResult:
+        shape, added, floors = self.parameters.shape, self.regulariser.added, self.regulariser.floors
+        least = np.broadcast_to(self.regulariser.least, (len(floors), 1, shape.n_features))[group, 0]
+        state = Fitted(
+            Parameters(shape, self.parameters.table[[group]]),
+            Regulariser(added, floors[[group]], least.copy()),
+            self.degenerate[group].copy(),
+            self.names,
+            tuple(self.histories[group, : self.n_passes[group]].tolist()),
+            bool(self.converged[group]),
+            float(self.seen[group]),
+            posterior=self.posterior,
+        )
+        return FitResult(state, self.causes.get(group, ""))

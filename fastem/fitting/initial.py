@@ -6,7 +6,7 @@ import numpy as np
 
 from ..core.tasks import Task
 from ..model.matrices import outer
-from ..model.parameters import Parameters, assemble
+from ..model.parameters import Parameters, factored
 from .estep import EStep
 from .search.starts import Starts
 from .search.trials import Trials
@@ -35,32 +35,33 @@ class InitialValues:
         return self.model is not None or all(part is not None for part in (self.weights, self.means, self.covariances))
 
     def start(self, steps: Steps) -> Parameters | None:
-        """The start, if what was given places the components."""
+        """Each group's start, if what was given places the components."""
         problem = steps.problem
         if self.model is not None:
             return self.model
-        if self.means is not None and self.weights is not None and self.covariances is not None:
-            return assemble(problem.shape, self.weights, self.means[None], self.covariances)
+        if self.is_complete:
+            return self.overriding(
+                Parameters.from_values(problem.shape, 0.0, np.zeros((problem.n_groups, 1, 1)), 0.0, problem.groups)
+            )
         if self.assignment is not None:
-            moments = EStep(problem.source, problem.backend).moments(problem.broad_models(1), self.assignment)
-            return self.overriding(steps.m_step(moments))
+            broad = problem.broad_models(problem.groups)
+            return self.overriding(steps.m_step(EStep(problem.source, problem.backend).moments(broad, self.assignment)))
         if self.means is None:
             return None
-        moments = Starts(Trials(steps, problem.sample)).nearest(self.means)
+        moments = Starts(Trials(steps, problem.sample), problem.groups).nearest(self.means)
         moments.weights[:] = np.maximum(moments.weights, 1e-3 / problem.shape.n_components)
         # Spread about the given means, or a tight cluster beside its mean would lose its rows.
         missed = outer(problem.shape, moments.means - self.means)
         moments.covariances[:] += missed.mean(axis=1, keepdims=True) if problem.shape.is_tied else missed
-        moments.weights[:] /= moments.weights.sum()
+        moments.weights[:] /= moments.weights.sum(axis=1, keepdims=True)
         return self.overriding(steps.m_step(moments))
 
     def overriding(self, start: Parameters) -> Parameters:
         """The start, with the given parameters in place of its own."""
         if self.weights is None and self.means is None and self.covariances is None:
             return start
-        return assemble(
-            start.shape,
-            start.weights if self.weights is None else self.weights,
-            start.means if self.means is None else self.means[None],
-            start.covariances if self.covariances is None else self.covariances,
-        )
+        values = start.copy()
+        for name in "weights", "means", "covariances":
+            if (given := getattr(self, name)) is not None:
+                getattr(values, name)[:] = given
+        return factored(values)

@@ -6,14 +6,16 @@ from dataclasses import replace
 import numpy as np
 
 from ..core.lazy import lazy
+from ..core.run import SAW_GAPS
 from ..model.parameters import Parameters
 from .degeneracy import diagnose
-from .em import Run, batch_size, new_runs, run_em
+from .em import Watch, batch_size, run_em
 from .estep import EStep
-from .fitted import FitResult, Fitted
+from .fitted import FitResults, Fitted
 from .options import FitOptions, OnPass
 from .ordering import canonical_order, inherited_order, keeping_labels
 from .problem import weight_scale
+from .runs import Runs, leaders
 from .search.moves import freeable
 from .search.race import Search, new_search
 from .search.samples import widths_beside_heavy_rows
@@ -21,22 +23,24 @@ from .search.trials import Trials, likelihoods
 from .steps.textbook import Steps, TextbookSteps
 from .tailoring import Tailoring, tailor, untailored
 
-Watch = Callable[[Run], None] | None
-
 
 class Fit:
-    """A maximum-likelihood fit. It can pause, so that `select` spends its passes on the likely winners."""
+    """A maximum-likelihood fit of each of a problem's groups.
+
+    It can pause, so that `select` spends its passes on the likely winners.
+    """
 
     def __init__(self, steps: Steps, options: FitOptions) -> None:
         self.steps, self.problem, self.options, self.initial = steps, steps.problem, options, options.initial
         # With every rule spelt out by the user, the iterates are scikit-learn's and nothing is repaired.
         self.is_scikit_learns = isinstance(steps, TextbookSteps) and self.problem.reg_covar is not None
-        self.needs_sample = not (self.is_scikit_learns and self.problem.reg_covar and self.initial.is_complete)
+        is_all_given = self.is_scikit_learns and self.problem.reg_covar and self.initial.is_complete
+        self.needs_sample = not is_all_given or self.problem.n_groups > 1
         self.estep = self.problem.all_rows if self.needs_sample else EStep(self.problem.source, self.problem.backend)
         if self.needs_sample:
             self.trials = Trials(steps, None)
             self.steps = self.trials.steps
-        self._run: Run | None = None
+        self._runs: Runs | None = None
 
     @lazy
     def search(self) -> Search:
@@ -47,138 +51,154 @@ class Fit:
         on_pass: OnPass = None,
         callback: Callable[[Fitted], object] | None = None,
         pause_after: int | None = None,
-    ) -> FitResult:
+    ) -> FitResults:
         """`on_pass` gets the bound after each pass over all rows, and `callback` the state of the final run.
 
         A fit that pauses after some passes goes on when it is run again.
         """
 
-        def report(run: Run) -> None:
+        def report(runs: Runs) -> None:
             if on_pass is not None:
-                on_pass(run.bounds[-1] * self.steps.bound_unit)
+                on_pass(float(runs.bounds[0]) * self.steps.bound_unit)
             if callback is not None:
-                callback(self._result(run).state)
+                callback(self._results(runs)[0].state)
 
-        watch, run = report if on_pass or callback else None, self._run or self.first_run()
+        watch, runs = report if on_pass or callback else None, self._runs or self.first_runs()
         # Starved covariances are sure to be tailored, and the run that follows is the one to finish.
         is_provisional = self.options.is_searched and self.trials.is_starved and self.problem.reg_covar is None
-        if self._run is not None and not is_provisional:  # it has paused, and the user has seen its passes so far
-            self._run_em([run], watch, pause_after)
-        elif not is_provisional or run.moments is None:
-            run = self._finished(run, watch, pause_after)
-        self._run = run
-        result = self._concluded(run, watch) if self.needs_sample else self._checked_afterwards(run)
-        if not np.isfinite(result.state.parameters.table).all():
+        if self._runs is not None and not is_provisional:  # it has paused, and the user has seen its passes so far
+            self._run_em(runs, watch, pause_after)
+        elif not is_provisional or not runs.has_moments:
+            runs = self._finished(runs, watch, pause_after)
+        self._runs = runs
+        results = self._concluded(runs, watch) if self.needs_sample else self._checked_afterwards(runs)
+        if not np.isfinite(results.parameters.table).all():
             raise ValueError("The fit overflowed: X or sample_weight holds values too large to square and add.")
-        return result
+        return results
 
-    def _checked_afterwards(self, run: Run) -> FitResult:
+    def _checked_afterwards(self, runs: Runs) -> FitResults:
         """A fit that drew no sample has not yet refused too few rows, or a column with nothing observed."""
-        if run.moments is not None:
-            weight = run.moments.total_weight
+        if runs.has_moments:
+            weight = runs.moments.total_weight
             self.problem.check_enough_rows(weight and max(weight, self.problem.source.n_rows or 0))
-            if run.moments.saw_gaps:
+            if runs.table[:, SAW_GAPS].any():
                 self.problem.check_every_column_is_observed()
-        return self._result(run)
+        return self._results(runs)
 
-    def _run_em(self, runs: list[Run], watch: Watch = None, limit: int | None = None) -> None:
-        most_passes = min(self.options.max_iter, limit or self.options.max_iter)
-        run_em(runs, self.estep, self.steps, self.steps.tolerance(None), most_passes, watch)
+    def _run_em(self, runs: Runs, watch: Watch = None, limit: int | None = None) -> None:
+        stops = self.steps.stops(None, min(self.options.max_iter, limit or self.options.max_iter))
+        run_em(runs, self.estep, self.steps, stops, watch)
 
-    def _finished(self, run: Run, watch: Watch = None, limit: int | None = None) -> Run:
-        if watch is not None and run.bounds:  # its passes were made in the search, but the user is to see each one
-            (run,) = new_runs(run.start, self.steps)
-        self._run_em([run], watch, limit)
-        return run
+    def _finished(self, runs: Runs, watch: Watch = None, limit: int | None = None) -> Runs:
+        if watch is not None and runs.n_passes.any():  # they were made in the search, but the user is to see each one
+            runs = Runs.new(runs.parameters("start"), self.steps)
+        self._run_em(runs, watch, limit)
+        return runs
 
-    def first_run(self) -> Run:
-        """The run to finish on all rows."""
+    def first_runs(self) -> Runs:
+        """Each group's run to finish on all rows."""
         if (start := self.initial.start(self.steps)) is not None:
-            return new_runs(start, self.steps, self.initial.bound / self.steps.bound_unit)[0]
+            return Runs.new(start, self.steps, self.initial.bound / self.steps.bound_unit)
         if not self.options.is_searched:
             return self._best_of(self.options.n_init or 1)
-        run, sample = self.search.best(), self.search.large_sample
+        runs, sample = self.search.best(), self.search.large_sample
         if sample.is_whole:
-            return run
-        if not self.problem.reg_covar and (widths := widths_beside_heavy_rows(self.problem, run.best)).any():
+            return runs
+        if not self.problem.reg_covar and (widths := widths_beside_heavy_rows(self.problem, runs.best)).any():
             regulariser = replace(self.steps.regulariser, least=np.maximum(self.steps.regulariser.least, widths))
             self.trials = Trials(self.steps.regularised(regulariser, self.steps.m_step.shrinkage), None)
             self.steps = self.trials.steps
-        return run.moved(len(sample), self.steps)
+        return runs.moved(sample.sizes, self.steps)
 
-    def _best_of(self, count: int) -> Run:
+    def _best_of(self, count: int) -> Runs:
         """Run this many starts to their ends."""
-        winners: list[Run] = []
-        step = batch_size(self.steps)
+        winners, step = None, max(batch_size(self.steps) // self.problem.n_groups, 1)
         for first in range(0, count, step):
-            starts = self.steps.start(self.search.starts(min(step, count - first), first))
-            runs = [new_runs(self.initial.overriding(starts[m]), self.steps)[0] for m in range(len(starts))]
+            starts = self.steps.start(self.search.starts(first, min(step, count - first)))
+            runs = Runs.new(self.initial.overriding(starts), self.steps)
             if count > 1 and self.options.max_iter:
                 self._run_em(runs)
-                runs += winners
-                scores = [run.bounds[-1] for run in runs] if self.is_scikit_learns else self.trials.scores(runs)
-                runs = [runs[int(np.nan_to_num(scores, nan=-np.inf).argmax())]]
-            winners = runs
-        return winners[0]
+                scores = runs.scores if self.is_scikit_learns else self.trials.scores(runs)
+                runs.scores[:] = np.nan_to_num(runs.bounds if self.is_scikit_learns else scores, nan=-np.inf)
+            runs = runs if winners is None else winners + runs
+            winners = runs[leaders(runs.groups, np.nan_to_num(runs.scores), 1)]
+        assert winners is not None
+        return winners
 
-    def _repaired(self, run: Run, watch: Watch) -> Run:
+    def _repair(self, runs: Runs, watch: Watch) -> None:
         """A start that the user gave or counted is changed only where it leaves a component idle."""
-        if self.problem.shape.n_components == 1 or not freeable(self.trials.assess([run]), only_idle=True)[2].size:
-            return run
-        search = self.search
-        is_whole = search.large_sample.is_whole
-        trial = run if is_whole else run.moved(len(self.problem.sample), search.large.steps)
-        search.large.run_em([trial], 10)
-        if (rival := search.improved(trial, only_idle=True, margin=search.clear_gain)) is trial:
-            return run
-        (rival,) = new_runs(keeping_labels(search.large.estep, run.best, rival.best), self.steps)
-        self._run_em([rival])
-        return run if self.trials.scores([run, rival]).argmax() == 0 else self._finished(rival, watch)
-
-    def _concluded(self, run: Run, watch: Watch) -> FitResult:
-        if run.moments is None or not self.options.max_iter or not np.isfinite(run.best.table).all():
-            return self._result(run)
-        if self.is_scikit_learns:
-            return self._result(run, untailored(self.trials, self.trials.assess([run])))
-        if run.converged and not self.options.is_searched:
-            run = self._repaired(run, watch)
-        assessment = self.trials.assess([run])
-        score, tailoring = likelihoods([run], assessment)[0] - assessment.overfit[0], tailor(self.trials, assessment)
-        if not run.bounds or (run.converged and not np.array_equal(tailoring.model.table, run.best.table)):
-            (run,) = new_runs(tailoring.model, self.steps)
-            Trials(tailoring.steps, None).run_em([run], self.options.max_iter, watch)
-            run.bounds[-1] = float(self.estep.scores(run.best)[0])  # a shrunk step can change it either way
-        elif not run.converged:  # no passes are left
-            run = replace(run, best=tailoring.model)
-        return replace(
-            self._result(run, tailoring),
-            overfit=run.bounds[-1] - score,
-            unused_parameters=assessment.unused_parameters[0],
+        if self.problem.shape.n_components == 1:
+            return
+        is_idle = freeable(self.trials.assess(runs), only_idle=True)[2].any(axis=1)
+        if not (groups := np.flatnonzero(is_idle & runs.converged)).size:
+            return
+        search, before = self.search, runs[groups]
+        trial = (
+            before.copy()
+            if search.large_sample.is_whole
+            else before.moved(self.problem.sample.sizes, search.large.steps)
         )
+        search.large.run_em(trial, 10)
+        if not (moved := np.flatnonzero(search.improve(trial, margin=search.clear_gain, only_idle=True))).size:
+            return
+        before = before[moved]
+        rivals = Runs.new(keeping_labels(search.large.estep, before.best, trial[moved].best), self.steps)
+        self._run_em(rivals)
+        if (better := np.flatnonzero(self.trials.scores(rivals) > self.trials.scores(before))).size:
+            runs[rivals.groups[better]] = self._finished(rivals[better], watch)
+
+    def _concluded(self, runs: Runs, watch: Watch) -> FitResults:
+        if not runs.has_moments or not self.options.max_iter or not np.isfinite(runs.best.table).all():
+            return self._results(runs)
+        if self.is_scikit_learns:
+            return self._results(runs, untailored(self.trials, self.trials.assess(runs)))
+        if not self.options.is_searched:
+            self._repair(runs, watch)
+        assessment = self.trials.assess(runs)
+        scores, tailoring = likelihoods(runs, assessment) - assessment.overfit, tailor(self.trials, assessment)
+        is_changed = (tailoring.model.table != assessment.models.table).any(axis=1)
+        is_rerun = (runs.n_passes == 0) | (runs.converged & is_changed)
+        if (is_rerun | is_changed).any():
+            runs = runs.copy()  # a paused fit goes on from the untailored ones
+            runs.table[:, runs.blocks["best"]] = tailoring.model.table  # that is all, where no passes are left
+        if (groups := np.flatnonzero(is_rerun)).size:
+            trials = Trials(tailoring.steps, None)
+            again = Runs.new(tailoring.model[groups], trials.steps)
+            trials.run_em(again, self.options.max_iter, watch)
+            again.correct_bounds(self.estep.scores(again.best))  # a shrunk step can change them either way
+            runs[groups] = again
+        results = self._results(runs, tailoring)
+        return replace(results, overfit=runs.bounds - scores, unused_parameters=assessment.unused_parameters)
 
     @lazy
-    def _weight_scale(self) -> float:
+    def _weight_scale(self) -> np.ndarray | float:
         return self.problem.count.scale if self.needs_sample else weight_scale(self.problem.source)
 
-    def _size(self, run: Run) -> float:
-        """The number of rows, as the criteria count them."""
-        return 0.0 if run.moments is None else run.moments.total_weight * self._weight_scale
-
-    def _order(self, model: Parameters) -> np.ndarray:
+    def _order(self, models: Parameters) -> np.ndarray:
         if not self.initial.fixes_order:
-            return canonical_order(model, self.problem.scales)
+            return canonical_order(models, self.problem.scales)
         if self.initial.model is not None and not self.is_scikit_learns:
-            return inherited_order(self.initial.model, model)
-        return np.arange(model.shape.n_components)
+            return inherited_order(self.initial.model, models)
+        return np.arange(models.shape.n_components)
 
-    def _result(self, run: Run, tailoring: Tailoring | None = None) -> FitResult:
-        problem, model, order = self.problem, run.best, self._order(run.best)
-        regulariser, cause = problem.regulariser if tailoring is None else tailoring.lasting, ""
+    def _results(self, runs: Runs, tailoring: Tailoring | None = None) -> FitResults:
+        problem, models = self.problem, runs.best
+        order = self._order(models)
+        picks, causes = (problem.groups[:, None], order), dict[int, str]()
+        regulariser = problem.regulariser if tailoring is None else tailoring.lasting
         if tailoring is None:
-            degenerate = (regulariser.is_binding(model).any(axis=2) | (model.weights == 0))[0, order]
+            degenerate = (regulariser.is_binding(models).any(axis=2) | (models.weights == 0))[picks]
         else:
-            is_flat = np.broadcast_to(tailoring.is_flat | tailoring.is_thin, model.means[0].shape)
-            degenerate, cause = diagnose(problem, is_flat[order], tailoring.is_stray[order])
-        names, bounds = problem.source.names, tuple(run.bounds)
-        state = Fitted(model.reordered(order), regulariser, degenerate, names, bounds, run.converged, self._size(run))
-        return FitResult(state, "" if problem.reg_covar else cause)
+            is_flat = np.broadcast_to(tailoring.is_flat | tailoring.is_thin, models.means.shape)
+            degenerate, causes = diagnose(problem, is_flat[picks], tailoring.is_stray[picks])
+        return FitResults(
+            models.reordered(order),
+            regulariser,
+            degenerate,
+            problem.source.names,
+            runs.histories * self.steps.bound_unit,
+            runs.n_passes.astype(int),
+            runs.converged,
+            runs.moments.total_weights * self._weight_scale,
+            {} if problem.reg_covar else causes,
+        )

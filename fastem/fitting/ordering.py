@@ -4,6 +4,7 @@ import numpy as np
 
 from ..core.tasks import Task
 from ..model.parameters import Parameters
+from ..sources.source import InMemory
 from .estep import EStep
 from .scales import ColumnScales
 
@@ -14,8 +15,8 @@ def canonical_order(model: Parameters, scales: ColumnScales) -> np.ndarray:
     Weights or single columns would tie whenever clusters are equal in size or lie on a grid.
     """
     direction = (1 + np.arange(model.shape.n_features) * (np.sqrt(5) - 1) / 2) ** -1.5 * ~scales.is_constant
-    places = (model.means[0] - scales.centre + 0.1 * np.sqrt(model.variances[0])) / scales.spread
-    return np.argsort((places * direction).sum(axis=1), kind="stable")
+    places = (model.means - scales.centre + 0.1 * np.sqrt(model.variances)) / scales.spread
+    return np.argsort((places * direction).sum(axis=2), axis=1, kind="stable")
 
 
 def inherited_order(earlier: Parameters, model: Parameters) -> np.ndarray:
@@ -29,9 +30,13 @@ def inherited_order(earlier: Parameters, model: Parameters) -> np.ndarray:
 
 
 def matching_order(estep: EStep, earlier: Parameters, model: Parameters) -> np.ndarray:
-    """The order of the model's components in which most rows keep the label that the `earlier` model gave them."""
+    """For each model, the order of components in which most rows keep the label that the `earlier` one gave them."""
+    assert isinstance(estep.source, InMemory)
     k, (before, after) = model.shape.n_components, (estep.per_row(each, Task.LABELS) for each in (earlier, model))
-    return _cheapest_order(-np.bincount(before * k + after, minlength=k * k).reshape(k, k))
+    pairs, sizes = list(before * k + after), estep.source.rows.group_sizes
+    if sizes is not None:
+        pairs = [each[:size] for each, size in zip(pairs, sizes[model.groups], strict=True)]
+    return np.array([_cheapest_order(-np.bincount(each, minlength=k * k).reshape(k, k)) for each in pairs])
 
 
 def keeping_labels(estep: EStep, earlier: Parameters, model: Parameters) -> Parameters:

@@ -8,6 +8,7 @@ import numpy as np
 from ..backends.backend import Backend
 from ..core.lazy import lazy
 from ..core.rows import Rows
+from ..core.run import MOST_WINDOW, TOLERANCE, WINDOW
 from ..model.matrices import from_diagonal
 from ..model.parameters import Parameters, Regulariser
 from ..model.row_count import RowCount, count_rows
@@ -21,6 +22,7 @@ from .scales import ColumnScales
 
 _SAMPLE_VALUES, _MOST_ROWS = 1 << 22, 40_000
 _COMPARED_VALUES = 1 << 18
+_SHARED_BY_SHAPES = "_drawn", "sample", "scales", "n_groups", "_start_seed"
 _CHEAP_PASS = 1e7  # in the units of `row_work`
 
 
@@ -55,14 +57,14 @@ def row_work(shape: Shape) -> float:
     return (8 * k * d + (2 * shape.n_covariance_values if shape.is_matrix else 0)) / 32 + k + d / 2
 
 
-def negligible_gain(shape: Shape, n_rows: float) -> float:
+def negligible_gain(shape: Shape, n_rows: np.ndarray) -> np.ndarray:
     """A hundredth of the sampling error of the mean log-likelihood."""
     return 0.005 * shape.n_parameters / n_rows
 
 
 def weight_scale(source: Source) -> float:
     """What to multiply the source's weights by before they count as rows. That takes a pass, if it has any."""
-    return source.reduce(count_rows).scale if source.is_weighted else 1.0
+    return float(source.reduce(count_rows).scale) if source.is_weighted else 1.0
 
 
 def _count(chunks: Iterable[Rows]) -> int:
@@ -72,8 +74,11 @@ def _count(chunks: Iterable[Rows]) -> int:
 class Problem:
     """A source and the shape to fit to it. `reg_covar` is None for the default.
 
-    A `provisional` problem is the first few rows of a stream.
+    A `provisional` problem is the first few rows of a stream. What is learnt is an array with a value for each group of
+    rows, and only `of_groups` makes a problem with more than one.
     """
+
+    n_groups = 1
 
     def __init__(
         self,
@@ -87,12 +92,40 @@ class Problem:
         self.source, self.shape, self.reg_covar, self.backend = source, shape, reg_covar, backend
         self.generator, self.provisional = generator, provisional
 
+    def of_groups(self, sample: Sample) -> "Problem":
+        """The same problem for each of these groups, which are small enough to need no sampling."""
+        other = Problem(sample.source, self.shape, self.reg_covar, self.backend, self.generator)
+        other.n_groups, other.source.names = len(sample.sizes), self.source.names
+        count = RowCount.of_groups(sample.by_group(sample.weights))
+        vars(other).update(_drawn=(sample, count), sample=sample, _start_seed=self._start_seed)
+        return other
+
+    def only(self, groups: np.ndarray) -> "Problem":
+        """For some of its groups."""
+        if len(groups) == self.n_groups:
+            return self
+        other = self.of_groups(self.sample.of_groups(groups))
+        vars(other).update(scales=self.scales[groups])
+        return other
+
+    @lazy
+    def groups(self) -> np.ndarray:
+        return np.arange(self.n_groups)
+
+    @lazy
+    def _start_seed(self) -> int:
+        return self.new_seed()
+
+    def uniforms(self, first: int, count: int, size: int) -> np.ndarray:
+        """Random numbers for `count` starts. They depend only on the start's number, so no group affects another."""
+        return np.random.Generator(np.random.PCG64(self._start_seed).advance(first * size)).random((count, size))
+
     def new_seed(self) -> int:
         return int(self.generator.integers(2**63))
 
     def estep(self, sample: Sample) -> EStep:
         """A sample is read in float32 if that rounds it by less than the regularisation."""
-        is_rough = not sample.is_whole and self._survives_rounding
+        is_rough = not sample.is_whole and sample.group_sizes is None and self._survives_rounding
         return EStep(sample.rounded if is_rough else sample.source, self.backend)
 
     @lazy
@@ -107,7 +140,7 @@ class Problem:
     def reshaped(self, shape: Shape) -> "Problem":
         """Another model of the same data, which shares what has been learnt about it."""
         other = Problem(self.source, shape, self.reg_covar, self.backend, self.generator, self.provisional)
-        vars(other).update(_drawn=self._drawn, sample=self.sample, scales=self.scales)
+        vars(other).update({name: getattr(self, name) for name in _SHARED_BY_SHAPES})
         return other
 
     def check_enough_rows(self, n_rows: float | None) -> None:
@@ -122,11 +155,11 @@ class Problem:
     @lazy
     def _drawn(self) -> tuple[Sample, RowCount]:
         size, most = sample_sizes(self.shape)
-        sample, count = draw(self.source, size, self.new_seed(), self.backend.takes_gaps, most=most)
+        sample, count = draw(self.source, size, self._start_seed + 1, self.backend.takes_gaps, most=most)
         self.check_enough_rows(len(sample) and max(count.n_rows, count.total_weight))
         if sample.is_whole and not isinstance(self.source, InMemory):
             self.source.reduce(_count)  # it is not read again, but one that changes must be refused at any size
-        return sample, count
+        return sample, count.as_one_group()
 
     @lazy
     def sample(self) -> Sample:
@@ -155,10 +188,10 @@ class Problem:
     def count(self) -> RowCount:
         return self._drawn[1]
 
-    @property
-    def n_effective(self) -> float:
+    @lazy
+    def n_effective(self) -> np.ndarray:
         """Weights above one count as repeated rows; weights below one do not make rows fewer."""
-        return max(self.count.n_rows, self.count.total_weight)
+        return np.maximum(self.count.n_rows, self.count.total_weight)
 
     @lazy
     def all_rows(self) -> EStep:
@@ -169,9 +202,10 @@ class Problem:
     def scales(self) -> ColumnScales:
         scales = ColumnScales.of(self.sample)
         if not (is_in_range := (scales.spread > 1e-153) & (scales.spread < 1e153)).all():
-            column = int(is_in_range.argmin())
+            group, _, column = np.argwhere(~is_in_range)[0].tolist()
             raise ValueError(
-                f"The values in {column_label(self.source.names, column)} spread over {scales.spread[column]:.1e}, "
+                f"The values in {column_label(self.source.names, column)} "
+                f"spread over {scales.spread[group, 0, column]:.1e}, "
                 "so their variance does not fit in float64. Rescale the column."
             )
         return scales
@@ -180,9 +214,15 @@ class Problem:
         """Lower limits on the columns' variances, as this covariance type can take them."""
         if not self.shape.is_isotropic:
             return variances
-        varying = variances[~self.scales.is_constant]
-        narrowest = (varying if len(varying) else variances).min()
-        return np.full_like(variances, max(narrowest, 1e-200 * variances.max()))  # or the widest column would overflow
+        constant = self.scales.is_constant
+        varying = np.where(constant & ~constant.all(axis=2, keepdims=True), np.inf, variances)
+        # Without a limit by the widest column, that one would overflow.
+        narrowest = np.maximum(varying.min(axis=2, keepdims=True), 1e-200 * variances.max(axis=2, keepdims=True))
+        return narrowest.repeat(self.shape.n_features, axis=2)
+
+    @lazy
+    def floors(self) -> np.ndarray:
+        return self.for_covariances(self.scales.floor**2)
 
     @lazy
     def resolution(self) -> np.ndarray:
@@ -193,23 +233,26 @@ class Problem:
     def regulariser(self) -> Regulariser:
         """What runs use until they are known well enough to tailor it."""
         if self.reg_covar:
-            return Regulariser(self.reg_covar, np.zeros((1, self.shape.n_features)))
-        floors = self.for_covariances(self.scales.floor**2)
-        return Regulariser(0.0, floors[None], self.resolution if self.reg_covar is None else floors)
+            return Regulariser(self.reg_covar, np.zeros((self.n_groups, self.shape.n_features)))
+        return Regulariser(0.0, self.floors[:, 0], self.resolution if self.reg_covar is None else self.floors)
 
-    def broad_models(self, count: int) -> Parameters:
-        """Models whose components all cover the data: what a start's gaps are filled from."""
-        shape, scales = self.shape, self.scales
-        means = np.broadcast_to(scales.centre, (count, shape.n_components, shape.n_features))
-        variances = np.full(shape.n_features, np.mean(scales.spread**2)) if shape.is_isotropic else scales.spread**2
-        models = Parameters.from_values(shape, 1 / shape.n_components, means, from_diagonal(shape, variances))
+    def broad_models(self, groups: np.ndarray) -> Parameters:
+        """A model for each listed group, whose components all cover its rows: what a start's gaps are filled from."""
+        shape, means, variances = self.shape, self.scales.centre[groups], self.scales.spread[groups] ** 2
+        if shape.is_isotropic:
+            variances[:] = variances.mean(axis=2, keepdims=True)
+        models = Parameters.from_values(shape, 1 / shape.n_components, means, from_diagonal(shape, variances), groups)
         models.whiteners[:] = from_diagonal(shape, variances**-0.5)  # factoring would cost D**3 for each
         return models
 
-    def tolerance(self, sample: Sample | None = None) -> float:
-        """The gain in mean log-likelihood that a run may leave, on the sample or else on all rows."""
+    def stops(self, sample: Sample | None = None) -> np.ndarray:
+        """When runs on the sample, or else on all rows, may stop. The most passes are left to fill in."""
+        stops = np.empty((self.n_groups, 3))
         if sample is not None and not sample.is_whole:
-            return negligible_gain(self.shape, len(sample))
+            stops[:, TOLERANCE], stops[:, WINDOW] = negligible_gain(self.shape, sample.sizes), 2
+            return stops
         # Near a saddle the gains fall far before they rise again, so wait longer where waiting is cheap.
-        patience = np.clip(self.n_effective * row_work(self.shape) / _CHEAP_PASS, 0.03, 1.0)
-        return float(np.clip(negligible_gain(self.shape, self.n_effective), 1e-8, 1e-4) * patience)
+        cost = self.n_effective * row_work(self.shape) / _CHEAP_PASS
+        stops[:, TOLERANCE] = negligible_gain(self.shape, self.n_effective).clip(1e-8, 1e-4) * cost.clip(0.03, 1.0)
+        stops[:, WINDOW] = np.interp(np.log10(cost), (-1.5, 0.5), (MOST_WINDOW, 1)).round()
+        return stops

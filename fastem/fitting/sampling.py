@@ -24,44 +24,82 @@ _SLICE_ROWS = 1 << 18
 
 @dataclass
 class Sample:
-    """Rows that stand for a source. If the sample `is_whole`, they are all that it has."""
+    """Rows that stand for a source. If the sample `is_whole`, they are all that it has.
+
+    With `group_sizes` it holds several groups, laid out as `Rows` has them. Padding is NaN, and has no weight.
+    """
 
     values: np.ndarray
     weights: np.ndarray  # each row's own weight over its chance of being drawn
     extras: Extras  # as the source has them
     is_whole: bool
+    group_sizes: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.values)
 
     @lazy
+    def sizes(self) -> np.ndarray:
+        """The number of rows in each group."""
+        return np.array([len(self)]) if self.group_sizes is None else self.group_sizes
+
+    def by_group(self, array: np.ndarray) -> np.ndarray:
+        """A view of something that has a value for each row, with a first axis for the groups."""
+        return array.reshape(len(self.sizes), -1, *array.shape[1:])
+
+    def of_groups(self, groups: np.ndarray) -> "Sample":
+        def some(array: np.ndarray) -> np.ndarray:
+            return self.by_group(array)[groups].reshape(-1, *array.shape[1:])
+
+        extras = {name: some(values) for name, values in self.extras.items()}
+        return Sample(some(self.values), some(self.weights), extras, self.is_whole, self.sizes[groups])
+
+    @lazy
+    def shares(self) -> np.ndarray:
+        """Groups x rows: the weights, scaled to sum to one in each group."""
+        weights = self.by_group(self.weights)
+        return weights / weights.sum(axis=1, keepdims=True)
+
+    @lazy
     def own_weights(self) -> np.ndarray:
-        return self.extras.get(WEIGHT, np.ones(len(self)))
+        return self.extras[WEIGHT] if WEIGHT in self.extras else 1.0 * (self.weights > 0)
+
+    @lazy
+    def is_evenly_weighted(self) -> bool:
+        return np.count_nonzero(self.weights == self.weights[0]) == self.sizes.sum()
 
     def weighted_by(self, weights: np.ndarray | None) -> InMemory:
         extras = {name: values for name, values in self.extras.items() if name != WEIGHT}
-        return InMemory(Rows(self.values, extras if weights is None else extras | {WEIGHT: weights}))
+        extras = extras if weights is None else extras | {WEIGHT: weights}
+        return InMemory(Rows(self.values, extras, group_sizes=self.group_sizes))
 
     @lazy
     def source(self) -> InMemory:
-        return self.weighted_by(None if (self.weights == 1).all() else self.weights)
+        is_unweighted = not len(self) or (self.weights[0] == 1 and self.is_evenly_weighted)
+        return self.weighted_by(None if is_unweighted else self.weights)
 
     @lazy
-    def has_counts(self) -> bool:
-        """Whether the rows' own weights can be read as numbers of repeats."""
-        return bool((self.own_weights == np.round(self.own_weights)).all() and self.own_weights.max() < 2**53)
+    def has_counts(self) -> np.ndarray:
+        """For each group, whether the rows' own weights can be read as numbers of repeats."""
+        if WEIGHT not in self.extras:
+            return np.ones(len(self.sizes), bool)
+        weights = self.by_group(self.own_weights)
+        return ((weights == np.round(weights)) & (weights < 2**53)).all(axis=1)
 
     @lazy
     def rounded(self) -> InMemory:
         """The rows in float32, which halves the time of a pass."""
         return InMemory(Rows(self.values.astype(np.float32), self.source.rows.extras))
 
-    def n_distinct(self, most: int) -> int:
-        """The number of different rows, counted up to `most`. The first few values usually settle it."""
-        if len(np.unique(self.values[: 4 * most, 0])) >= most:
-            return most
-        values = np.where(np.isnan(self.values), np.nan, self.values + 0.0)  # one NaN, and one zero
-        return min(len(np.unique(values.view(f"V{values.strides[0]}"))), most)
+    def n_distinct(self, most: int) -> np.ndarray:
+        """The number of different rows in each group, counted up to `most`. The first few values usually settle it."""
+        grouped, counts = self.by_group(self.values), np.full(len(self.sizes), most)
+        firsts = np.sort(grouped[:, : 4 * most, 0], axis=1)
+        for group in np.flatnonzero(1 + (firsts[:, 1:] > firsts[:, :-1]).sum(axis=1) < most):
+            values = grouped[group, : self.sizes[group]]
+            values = np.where(np.isnan(values), np.nan, values + 0.0)  # one NaN, and one zero
+            counts[group] = min(len(np.unique(values.view(f"V{values.strides[0]}"))), most)
+        return counts
 
     def with_stratum(self, source: Source, size: int, seed: int, takes_gaps: bool, importance: Importance) -> "Sample":
         """Redraw the rows of `source` that have importance, with about `size` more of the most important.

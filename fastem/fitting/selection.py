@@ -28,13 +28,14 @@ class Candidate:
 
     def _take_turn(self, n_done: int) -> None:
         pause_after = None if self._problem.sample.is_whole else max(2 * n_done, _TURN)
-        self.result = result = self._fit.run(self._on_pass, pause_after=pause_after)
+        results = self._fit.run(self._on_pass, pause_after=pause_after)
+        self.result = result = results[0]
         estep, model, shape = self._fit.estep, result.state.parameters, self.options.shape
         totals = (estep.totals(model, task)[:, 0] * self._problem.count.scale for task in (Task.SCORE, Task.HARD_SCORE))
         (soft, weight), (hard, _) = (total.tolist() for total in totals)
-        criteria = {name: criterion(name, shape, hard if name == "icl" else soft, weight) for name in CRITERIA}
-        refund = 0.0 if self._criterion == "aic" else result.unused_parameters * np.log(weight)
-        self.adjusted = criteria[self._criterion] + float(2 * weight * result.overfit - refund)
+        criteria = {name: float(criterion(name, shape, hard if name == "icl" else soft, weight)) for name in CRITERIA}
+        refund = 0.0 if self._criterion == "aic" else np.sum(results.unused_parameters) * np.log(weight)
+        self.adjusted = criteria[self._criterion] + float(2 * weight * np.sum(results.overfit) - refund)
         self.row = {
             "covariance_type": shape.covariance.name,
             "n_components": shape.n_components,
@@ -50,7 +51,7 @@ class Candidate:
         bounds = self.result.state.bounds
         if self.result.state.converged or len(bounds) >= self.options.max_iter:
             return False
-        recent = 2 * (bounds[-1] - bounds[len(bounds) // 2 - 1]) * self._problem.count.size
+        recent = 2 * (bounds[-1] - bounds[len(bounds) // 2 - 1]) * self._problem.count.size[0]
         return bool(self.adjusted - _BENEFIT_OF_DOUBT * recent <= value)
 
 
@@ -62,9 +63,9 @@ def choose(
     with opened_problem(source, largest, provisional=True) as opened:
         shared = opened.reshaped(min((options.shape for options in choices), key=lambda shape: shape.n_components))
         shared.provisional = False
-        shared.check_enough_rows(shared.n_effective)
+        shared.check_enough_rows(shared.n_effective[0])
         shared.check_every_column_is_observed()
-        possible = [options for options in choices if options.shape.n_components <= shared.n_effective]
+        possible = [options for options in choices if options.shape.n_components <= shared.n_effective[0]]
         candidates = [Candidate(shared, options, criterion_name, on_pass) for options in possible]
         while True:
             # In one column, several types are the same model; rounding must not choose among them.

@@ -26,24 +26,26 @@ def rows_enough(shape: Shape) -> float:
 def shortage(shape: Shape, degrees_of_freedom: np.ndarray) -> np.ndarray:
     """Zero for a covariance with rows enough, rising smoothly to one where maximum likelihood is of no use."""
     rows_per_column = (degrees_of_freedom + 1) / (shape.row_length + 1)
-    return np.clip((constants.ROWS_ENOUGH - rows_per_column) / (constants.ROWS_ENOUGH - constants.ROWS_TOO_FEW), 0, 1)
+    lack = (constants.ROWS_ENOUGH - rows_per_column) / (constants.ROWS_ENOUGH - constants.ROWS_TOO_FEW)
+    return np.minimum(np.maximum(lack, 0.0), 1.0)
 
 
 @dataclass(frozen=True, eq=False)
 class Shrinkage:
     """Pulls correlations towards zero, as far as rows are short. Variances stay, so units do not matter."""
 
-    rows_per_share: np.ndarray | float  # a component's rows over its weight
-    strengths: np.ndarray | None = None  # for each covariance; by default, that of D more rows without correlation
+    rows_per_share: np.ndarray  # groups x (K or 1): a component's rows over its weight
+    strengths: np.ndarray | None = None  # groups x covariances; None or NaN is that of D more rows without correlation
 
     def apply(self, moments: Batch) -> Batch:
-        shape, rows = moments.shape, moments.weights * self.rows_per_share
-        d = shape.row_length
-        if d == 1 or rows.min() >= rows_enough(shape):
+        shape, d = moments.shape, moments.shape.row_length
+        if d == 1 or (rows := moments.weights * self.rows_per_share[moments.groups]).min() >= rows_enough(shape):
             return moments
         freedom = rows_of_covariances(shape, rows)[1]
-        strengths = shortage(shape, freedom) * (d / (d + freedom) if self.strengths is None else self.strengths)
-        shrunk = Batch(shape, moments.table.copy())
-        shrunk.covariances[:] *= (1 - strengths)[..., None, None]
+        strengths = d / (d + freedom)
+        if self.strengths is not None:
+            strengths = np.where(np.isnan(chosen := self.strengths[moments.groups]), strengths, chosen)
+        shrunk = moments.copy()
+        shrunk.covariances[:] *= (1 - shortage(shape, freedom) * strengths)[..., None, None]
         diagonal_of(shrunk.covariances)[:] = moments.variances
         return shrunk

@@ -1,18 +1,37 @@
 """What parameters and moments share: a table with one row for each model of a batch."""
 
-from typing import Any, Self
+from functools import lru_cache
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from .matrices import diagonal_of
 from .shape import Shape
 
+Kind = TypeVar("Kind", bound="Batch")
+
+
+@lru_cache(maxsize=64)
+def _of_one_group(n_models: int) -> np.ndarray:
+    return np.zeros(n_models, np.int64)
+
 
 class Batch:
-    """Every array below is a view whose first axis runs over the models."""
+    """Every array below is a view whose first axis runs over the models.
 
-    def __init__(self, shape: Shape, table: np.ndarray) -> None:
-        self.shape, self.table = shape, table
+    `groups` says which group of rows each model belongs to. An ordinary fit has only one.
+    """
+
+    def __init__(self, shape: Shape, table: np.ndarray, groups: np.ndarray | None = None) -> None:
+        self.shape, self.table, self.groups = shape, table, _of_one_group(len(table)) if groups is None else groups
+
+    def __getitem__(self, models: Any) -> Self:
+        """A view for a number or a slice, and a copy for a list."""
+        models = slice(models, models + 1) if isinstance(models, int) else models
+        return type(self)(self.shape, self.table[models], self.groups[models])
+
+    def copy(self) -> Self:
+        return type(self)(self.shape, self.table.copy(), self.groups)
 
     def __len__(self) -> int:
         return len(self.table)
@@ -34,18 +53,23 @@ class Batch:
         return diagonal_of(self.covariances)
 
     def reordered(self, order: np.ndarray) -> Self:
-        """Component `order[k]` becomes component `k`."""
-        result = type(self)(self.shape, self.table.copy())
-        result.weights[:], result.means[:] = self.weights[:, order], self.means[:, order]
+        """Component `order[k]` becomes component `k`. The order may have a row for each model."""
+        result, picks = self.copy(), (np.arange(len(self))[:, None], order)
+        result.weights[:], result.means[:] = self.weights[picks], self.means[picks]
         if not self.shape.is_tied:
-            result.covariances[:] = self.covariances[:, order]
+            for new, old in zip(result._like_covariances, self._like_covariances, strict=True):
+                new[:] = old[picks]
         return result
+
+    @property
+    def _like_covariances(self) -> tuple[np.ndarray, ...]:
+        return (self.covariances,)
 
     def constrained(self, previous: "Batch | None" = None) -> "Batch":
         """With the nearest covariances that the covariance model allows."""
         if (constrain := self.shape.covariance.constrain) is None:
             return self
-        result = Batch(self.shape, self.table.copy())
+        result = self.copy()
         constrain(result, previous)
         return result
 
@@ -54,8 +78,15 @@ class Batch:
         return shape.n_values
 
     @classmethod
-    def from_values(cls, shape: Shape, weights: Any, means: np.ndarray, covariances: np.ndarray) -> Self:
+    def from_values(
+        cls, shape: Shape, weights: Any, means: np.ndarray, covariances: Any, groups: np.ndarray | None = None
+    ) -> Self:
         """These values, broadcast along the batch of `means`. Any other block is zero."""
-        batch = cls(shape, np.zeros((len(means), cls._table_width(shape))))
+        batch = cls(shape, np.zeros((len(means), cls._table_width(shape))), groups)
         batch.weights[:], batch.means[:], batch.covariances[:] = weights, means, covariances
         return batch
+
+
+def stacked(batches: list[Kind]) -> Kind:
+    table, groups = (np.concatenate([getattr(each, name) for each in batches]) for name in ("table", "groups"))
+    return type(batches[0])(batches[0].shape, table, groups)

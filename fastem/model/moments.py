@@ -50,14 +50,9 @@ class BatchMoments(Batch):
     def counts(self) -> np.ndarray:
         return self.weights * self.total_weights[:, None]
 
-    def __getitem__(self, model: int) -> "BatchMoments":
-        one = BatchMoments(self.shape, self.table[model, None])
-        one.saw_gaps = self.saw_gaps
-        return one
-
     def scaled(self, factor: float) -> "BatchMoments":
         """As if every row weighed `factor` times as much."""
-        scaled = BatchMoments(self.shape, self.table.copy())
+        scaled = self.copy()
         scaled.total_weights[:] *= factor
         return scaled
 
@@ -81,7 +76,7 @@ class BatchMoments(Batch):
             covariances = (1 - later) * self.covariances + later * other.covariances + between
         else:
             covariances = ours[..., None] * self.covariances + theirs[..., None] * other.covariances + between
-        merged = BatchMoments.from_values(self.shape, counts / total, means, covariances)
+        merged = BatchMoments.from_values(self.shape, counts / total, means, covariances, self.groups)
         merged.scores[:], merged.total_weights[:] = (1 - later) * self.scores + later * other.scores, total
         merged.used_float32, merged.saw_gaps = self.used_float32 or other.used_float32, self.saw_gaps or other.saw_gaps
         return merged

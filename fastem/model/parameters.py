@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..core.lazy import lazy
-from ..routines.factoring import PIVOT_GUARD, factor_models, work_size
+from ..routines.factoring import PIVOT_GUARD, factor_models, factoring_nanoseconds, work_size
+from ..runtime.sharing import pieces, shared
 from .batch import Batch
 from .matrices import diagonal_of
 from .shape import Shape
@@ -14,6 +15,8 @@ from .shape import Shape
 
 class Parameters(Batch):
     """Weights, means and covariances, with the whiteners that a pass needs."""
+
+    is_final = False  # the table will never change, so a back end may keep what it has made of it
 
     @classmethod
     def _table_width(cls, shape: Shape) -> int:
@@ -34,17 +37,9 @@ class Parameters(Batch):
         whiteners = self.whiteners
         return whiteners.swapaxes(2, 3) @ whiteners if self.shape.is_matrix else whiteners**2
 
-    def __getitem__(self, models: Any) -> "Parameters":
-        return Parameters(self.shape, np.atleast_2d(self.table[models]))
-
-    def copy(self) -> "Parameters":
-        return Parameters(self.shape, self.table.copy())
-
-    def reordered(self, order: np.ndarray) -> "Parameters":
-        result = super().reordered(order)
-        if not self.shape.is_tied:
-            result.whiteners[:] = self.whiteners[:, order]
-        return result
+    @property
+    def _like_covariances(self) -> tuple[np.ndarray, ...]:
+        return self.covariances, self.whiteners
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,13 +47,13 @@ class Regulariser:
     """What keeps a covariance usable: a number added to its diagonal, and lower limits on its widths."""
 
     added: float
-    floors: np.ndarray  # 1 x D: no direction has less variance than these give it
-    least: np.ndarray | float = 0.0  # D, or D for each covariance: no column has less variance
+    floors: np.ndarray  # groups x D: no direction has less variance than these give it
+    least: np.ndarray | float = 0.0  # broadcasts to groups x covariances x D: no column has less variance
 
     def limits(self, shape: Shape) -> np.ndarray:
-        """The floors, and then each covariance's least variances, as kernels take them."""
-        table = np.empty((1 + shape.n_covariances, shape.n_features))
-        table[:1], table[1:] = self.floors, self.least
+        """For each group: the floors, and then each covariance's least variances."""
+        table = np.empty((len(self.floors), 1 + shape.n_covariances, shape.n_features))
+        table[:, 0], table[:, 1:] = self.floors, self.least
         return table
 
     @lazy
@@ -67,16 +62,21 @@ class Regulariser:
 
     def factor(self, values: Batch) -> Parameters:
         """Parameters with these values, within the limits."""
-        shape, kept = values.shape, self._kept_limits
+        shape, kept, n_models = values.shape, self._kept_limits, len(values.table)
         if (limits := kept.get(shape.n_covariances)) is None:
-            limits = kept[shape.n_covariances] = self.limits(shape)
-        table, work = np.empty((len(values.table), shape.n_parameter_values)), np.empty((1, work_size(shape)))
-        factor_models.run(shape.fields, values.table, self.added, limits, work, table)
-        return Parameters(shape, table)
+            limits = kept[shape.n_covariances] = self.limits(shape).reshape(len(self.floors), -1)
+        table, count = np.empty((n_models, shape.n_parameter_values)), n_models * shape.n_covariances
+
+        def factor_some(which: slice) -> None:
+            room, (first, last, _) = np.empty((1, work_size(shape))), which.indices(count)
+            factor_models.run(shape.fields, values.table, values.groups, first, last, self.added, limits, room, table)
+
+        shared(factor_some, pieces(count, factoring_nanoseconds(shape)))
+        return Parameters(shape, table, values.groups)
 
     def is_binding(self, models: Parameters) -> np.ndarray:
         """Where a covariance's width in a column, given the columns before it, is mostly `added` or the floors."""
-        least = self.added + self.floors[0] + PIVOT_GUARD * models.variances
+        least = self.added + self.floors[models.groups, None] + PIVOT_GUARD * models.variances
         widths = np.sqrt(least)[..., None, :] if models.shape.is_matrix else np.sqrt(least)[..., None]
         return ((models.whiteners * widths) ** 2).sum(axis=3) >= 0.5
 
@@ -84,7 +84,8 @@ class Regulariser:
 def factored(values: Batch, floors: np.ndarray | None = None) -> Parameters:
     """Parameters with these values, and pivots of at least `floors`."""
     floors = np.zeros(values.shape.n_features) if floors is None else floors
-    return Regulariser(0.0, np.array(floors, np.float64).reshape(1, -1)).factor(values)
+    parameters = Regulariser(0.0, np.array(floors, np.float64).reshape(1, -1)).factor(Batch(values.shape, values.table))
+    return Parameters(values.shape, parameters.table, values.groups)
 
 
 def assemble(

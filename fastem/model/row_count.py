@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -10,11 +11,11 @@ from ..core.rows import Rows
 
 @dataclass(frozen=True)
 class RowCount:
-    """Counts of the rows that have weight. Those of different rows add."""
+    """Counts of the rows that have weight. Those of different rows add. For groups, each is an array."""
 
-    n_rows: int = 0
-    total_weight: float = 0.0
-    typical_weight: float = 0.0  # sum(w * w) / sum(w), which unlike a sum of squares cannot overflow
+    n_rows: Any = 0
+    total_weight: Any = 0.0
+    typical_weight: Any = 0.0  # sum(w * w) / sum(w), which unlike a sum of squares cannot overflow
 
     @classmethod
     def unweighted(cls, n_rows: int) -> "RowCount":
@@ -28,6 +29,17 @@ class RowCount:
             return cls.unweighted(len(weights))
         return cls(int(np.count_nonzero(weights)), total, float((weights / total * weights).sum()))
 
+    @classmethod
+    def of_groups(cls, weights: np.ndarray) -> "RowCount":
+        """From a row of weights for each group."""
+        totals = weights.sum(axis=1)
+        typical = (weights / totals[:, None] * weights).sum(axis=1)
+        is_unweighted = ((weights == 0) | (weights == 1)).all(axis=1)
+        return cls(np.count_nonzero(weights, axis=1), totals, np.where(is_unweighted, 1.0, typical))
+
+    def as_one_group(self) -> "RowCount":
+        return RowCount(np.array([self.n_rows]), np.array([self.total_weight]), np.array([self.typical_weight]))
+
     def __add__(self, other: "RowCount") -> "RowCount":
         if not (total := self.total_weight + other.total_weight):
             return self
@@ -35,16 +47,16 @@ class RowCount:
         return RowCount(self.n_rows + other.n_rows, total, typical)
 
     @property
-    def scale(self) -> float:
+    def scale(self) -> Any:
         """What to multiply the weights by before they count as rows.
 
         Weights that total less than Kish's effective number of rows, sum(w)**2 / sum(w * w), are relative. They are
         scaled to that total.
         """
-        return 1 / self.typical_weight if 0 < self.typical_weight < 1 else 1.0
+        return 1 / (np.minimum(self.typical_weight, 1.0) + (self.typical_weight == 0))
 
     @property
-    def size(self) -> float:
+    def size(self) -> Any:
         """The sample size N of the criteria."""
         return self.total_weight * self.scale
 

@@ -80,7 +80,7 @@ class Posterior:
         between = between.mean(axis=1, keepdims=True) if shape.is_tied else between
         scatter += (prior.covariance + between) / self.degrees_of_freedom[..., None, None]
         means = moments.means - (prior.mean_precision / self.mean_precision)[..., None] * apart
-        return Batch.from_values(shape, self.predictive_weights, means, scatter)
+        return Batch.from_values(shape, self.predictive_weights, means, scatter, moments.groups)
 
     def bound(self, entropy: np.ndarray, parameters: Parameters) -> np.ndarray:
         """The evidence's lower bound, without its constant terms."""

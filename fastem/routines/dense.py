@@ -2,11 +2,11 @@
 
 import math
 
-from ..runtime.compiling import helper, subroutine
+from ..runtime.compiling import helper, subroutine, vector_loop
 from ..runtime.pointers import Address
 
 
-@subroutine
+@vector_loop
 def dot(a: Address, b: Address, n: int) -> float:
     total = 0.0
     for i in range(n):
@@ -14,13 +14,13 @@ def dot(a: Address, b: Address, n: int) -> float:
     return total
 
 
-@subroutine
+@vector_loop
 def add_multiple(target: Address, factor: float, source: Address, n: int) -> None:
     for i in range(n):
         target[i] += factor * source[i]
 
 
-@subroutine
+@vector_loop
 def copy(target: Address, source: Address, n: int) -> None:
     for i in range(n):
         target[i] = source[i]

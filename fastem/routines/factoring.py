@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..core.storage import Storage
-from ..runtime.compiling import INTEGERS, REAL, TABLE, helper, routine, subroutine
+from ..runtime.compiling import INTEGER, INTEGERS, REAL, TABLE, helper, routine, subroutine
 from ..runtime.pointers import Address, read_storage, row_of
 from .dense import add_multiple, copy, diagonalise, dot, scaled_precision
 
@@ -18,6 +18,11 @@ _TINY = 1e-320
 def work_size(storage: Storage) -> int:
     """Room for two covariances and two vectors."""
     return 2 * storage.n_features * (storage.row_length + 1)
+
+
+def factoring_nanoseconds(storage: Storage) -> float:
+    """A rough cost of one covariance, by which work is shared out."""
+    return storage.n_features * storage.row_length * (10 + storage.row_length / 6)
 
 
 @subroutine
@@ -117,31 +122,40 @@ def _factor_diagonal(
 
 
 @subroutine
-def factor_model(storage: Any, model: Address, added: float, floors: Address, least: Address, work: Address) -> None:
-    """Add `added` to each variance, and write the whiteners.
+def factor_covariance(storage: Any, model: Address, c: int, added: float, limits: Address, work: Address) -> None:
+    """Add `added` to each variance of covariance `c`, and write its whitener.
 
-    No direction is left with less variance than the floors give it, and no column with less than `least`, which has
-    D values for each covariance.
+    `limits` starts with D floors, and no direction is left with less variance than they give it. Then it has D
+    values for each covariance, and no column is left with less than those.
     """
     d = storage.n_features
-    for c in range(storage.n_covariances):
-        offset = c * d * storage.row_length
-        covariance, whitener = model + (storage.covariances + offset), model + (storage.whiteners + offset)
-        if storage.is_matrix:
-            for j in range(d):
-                covariance[j * d + j] += added
-            _factor_matrix(covariance, whitener, d, floors, least + c * d, work)
-        else:
-            _factor_diagonal(covariance, whitener, d, floors, least + c * d, added)
+    offset, least = c * d * storage.row_length, limits + (1 + c) * d
+    covariance, whitener = model + (storage.covariances + offset), model + (storage.whiteners + offset)
+    if storage.is_matrix:
+        for j in range(d):
+            covariance[j * d + j] += added
+        _factor_matrix(covariance, whitener, d, limits, least, work)
+    else:
+        _factor_diagonal(covariance, whitener, d, limits, least, added)
 
 
-@routine(INTEGERS, TABLE, REAL, TABLE, TABLE, TABLE)
+@routine(INTEGERS, TABLE, INTEGERS, INTEGER, INTEGER, REAL, TABLE, TABLE, TABLE)
 def factor_models(
-    fields: np.ndarray, values: np.ndarray, added: float, limits: np.ndarray, work: np.ndarray, models: np.ndarray
+    fields: np.ndarray,
+    values: np.ndarray,
+    groups: np.ndarray,
+    first: int,
+    last: int,
+    added: float,
+    limits: np.ndarray,
+    work: np.ndarray,
+    models: np.ndarray,
 ) -> None:
-    """`limits` has a row of floors, and then a row of least variances for each covariance."""
+    """Copy and factor a range of the covariances, counted through all the models. Each group has a row of `limits`."""
     storage = read_storage(fields)
-    for m in range(models.shape[0]):
-        model = row_of(models, m)
-        copy(model, row_of(values, m), storage.n_values)
-        factor_model(storage, model, added, row_of(limits, 0), row_of(limits, 1), row_of(work, 0))
+    size = storage.n_features * storage.row_length
+    for index in range(first, last):
+        m, c = index // storage.n_covariances, index % storage.n_covariances
+        model, start = row_of(models, m), storage.covariances + c * size if c else 0  # weights and means go first
+        copy(model + start, row_of(values, m) + start, storage.covariances + (c + 1) * size - start)
+        factor_covariance(storage, model, c, added, row_of(limits, groups[m]), row_of(work, 0))

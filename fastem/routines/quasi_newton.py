@@ -11,31 +11,47 @@ from typing import Any
 import numpy as np
 
 from ..core.layout import Layout
+from ..core.run import (
+    BOUND,
+    CONVERGED,
+    FAILURES,
+    IS_PLAIN,
+    MOST_WINDOW,
+    N_KEPT,
+    N_PAIRS,
+    RADIUS,
+    RUN,
+    TOLERANCE,
+    WINDOW,
+)
 from ..core.storage import Storage
-from ..runtime.compiling import INTEGERS, TABLE, helper, routine
+from ..runtime.compiling import INTEGERS, REAL, TABLE, helper, routine
 from ..runtime.pointers import Address, read_storage, record_reader, row_of
 from .dense import add_multiple, copy, dot
-from .factoring import factor_model, work_size
+from .factoring import factor_covariance, work_size
 from .gradient import times_information
+from .textbook import count_pass, keep_step
 
-# The first numbers of a run's state. Every kind of step has those up to N_PAIRS.
-BOUND, CONVERGED, FAILURES, N_KEPT, N_PAIRS, _IS_PLAIN, _RADIUS, _N_NUMBERS = range(8)
-# The first numbers of the settings.
-TOLERANCE, ESTIMATES, ACCELERATES, NOISE, _N_SETTINGS = range(5)
-_WINDOW = 6  # passes that must agree that a run has converged
+# The first numbers of a group's settings.
+ESTIMATES, ACCELERATES, _N_SETTINGS = range(3)
 # The slowest EM rate, as 1 / (1 - rate), that a run may have when it stops without a history.
 _SLOWEST = 1e4
 _FLATTEST = 1e-3  # the least curvature that is remembered, as a fraction of the information
 
 
 def _memory(storage: Storage) -> int:
-    """How many pairs a run remembers; fewer when the model is huge."""
-    return min(max(2**16 // storage.n_values, 4), 20)
+    """How many pairs a run remembers; fewer when the model is huge, or has fewer directions."""
+    return min(max(2**16 // storage.n_values, 4), 20, 2 * storage.n_values)
+
+
+def step_nanoseconds(storage: Storage) -> float:
+    """A rough cost of one run's step. It follows from the sizes alone."""
+    return storage.n_values * (40.0 + 2 * _memory(storage) + storage.row_length)
 
 
 STATE = Layout(
-    numbers=lambda _: _N_NUMBERS,
-    gains=lambda _: _WINDOW,
+    **RUN.lengths,
+    gains=lambda _: MOST_WINDOW,
     kept=lambda storage: 2 * storage.n_values,  # the gradient and then the EM step, at the best point so far
     new=lambda storage: 2 * storage.n_values,  # the same at the trial
     move=lambda storage: 2 * storage.n_values,  # from the one to the other, and then that times the information
@@ -44,10 +60,9 @@ STATE = Layout(
 )
 SETTINGS = Layout(
     switches=lambda _: _N_SETTINGS,
-    floors=lambda storage: storage.n_features,
+    limits=lambda storage: (1 + storage.n_covariances) * storage.n_features,
     spread=lambda storage: storage.n_features,
     units=lambda storage: storage.n_values,  # that each value is measured in
-    least=lambda storage: storage.n_covariances * storage.n_features,
 )
 _read_places = record_reader("Places", ("n", "memory", *STATE.names, *SETTINGS.names))
 
@@ -87,9 +102,9 @@ def _learn(state: Address, at: Any, score: float, noise: float) -> float:
             pair[2 * n + i] = kept[n + i] - new[n + i] + extra * move[i]
         pair[3 * n] = wanted
     if gain < 0.0:
-        state[_RADIUS] = length / 9.0
-    elif gain > 0.25 * before and 3.0 * length > state[_RADIUS]:
-        state[_RADIUS] = 3.0 * length
+        state[RADIUS] = length / 9.0
+    elif gain > 0.25 * before and 3.0 * length > state[RADIUS]:
+        state[RADIUS] = 3.0 * length
     return gain
 
 
@@ -138,7 +153,8 @@ def _leap(
         total += trial[c]
     for c in range(k):
         trial[c] /= total
-    factor_model(storage, trial, 0.0, settings + at.floors, settings + at.least, state + at.work)
+    for c in range(storage.n_covariances):
+        factor_covariance(storage, trial, c, 0.0, settings + at.limits, state + at.work)
     return _is_near(storage, trial, best)
 
 
@@ -146,21 +162,21 @@ def _leap(
 def _propose(storage: Any, at: Any, settings: Address, best: Address, trial: Address, state: Address) -> None:
     """Write the next trial, as far beyond the EM step as is safe."""
     n, kept, leap, move, units = at.n, state + at.kept, state + at.new, state + at.move, settings + at.units
-    state[_IS_PLAIN], reach = 1.0, 0.0
+    state[IS_PLAIN], reach = 1.0, 0.0
     if settings[ACCELERATES] != 0 and state[N_PAIRS] > 0.0 and state[FAILURES] < 2:
         for i in range(n):
             leap[i] = move[i] - kept[n + i]
         times_information(storage, best, leap, settings + at.spread, leap + n, state + at.work, False)
         length = dot(leap, leap + n, n)
-        reach = 1.0 if length <= state[_RADIUS] else np.sqrt(state[_RADIUS] / length)
+        reach = 1.0 if length <= state[RADIUS] else np.sqrt(state[RADIUS] / length)
     if reach > 0.0:
         for _ in range(8):
             if _leap(storage, at, settings, best, trial, state, reach):
-                state[_IS_PLAIN] = 0.0
+                state[IS_PLAIN] = 0.0
                 break
             reach *= 0.5
     copy(move + n, kept, n)
-    if state[_IS_PLAIN]:
+    if state[IS_PLAIN]:
         copy(trial, best, storage.n_parameter_values)
     else:
         add_multiple(move + n, reach, leap + n, n)
@@ -195,58 +211,68 @@ def _leave_shrunk_covariances(storage: Any, moments: Address, landed: Address, s
 
 
 @helper
-def _has_converged(state: Address, at: Any, tolerance: float, em_slope: float, slope: float) -> bool:
+def _has_converged(state: Address, at: Any, stop: Address, em_slope: float, slope: float) -> bool:
     """The quadratic model misses flat directions that it has not met, so the last passes must agree with it."""
+    tolerance, recent = stop[TOLERANCE], 0.0
     if abs(em_slope) * _SLOWEST < tolerance:
         return True
-    recent = 0.0
-    for i in range(_WINDOW):
-        recent += abs(state[at.gains + i])
-    return state[N_KEPT] > _WINDOW and (recent + 2.0 * slope < 0.25 * tolerance or recent < 1e-3 * tolerance)
+    for age in range(int(stop[WINDOW])):
+        recent += abs(state[at.gains + (int(state[N_KEPT]) + MOST_WINDOW - 1 - age) % MOST_WINDOW])
+    return state[N_KEPT] > stop[WINDOW] and (recent + 2.0 * slope < 0.25 * tolerance or recent < 1e-3 * tolerance)
 
 
-@routine(INTEGERS, INTEGERS, TABLE, TABLE, TABLE, TABLE, TABLE, TABLE)
+@routine(INTEGERS, INTEGERS, TABLE, REAL, TABLE, INTEGERS, INTEGERS, TABLE, TABLE, TABLE, TABLE, TABLE)
 def advance_runs(
     fields: np.ndarray,
     places: np.ndarray,
     all_settings: np.ndarray,
+    pass_noise: float,
+    stops: np.ndarray,
+    which: np.ndarray,
+    groups: np.ndarray,
     moments: np.ndarray,
+    scored: np.ndarray,
     stepped: np.ndarray,
-    trials: np.ndarray,
-    bests: np.ndarray,
-    states: np.ndarray,
-) -> None:
-    """Judge each trial by its moments and their M-step, keep that step as the best if it gained, and propose anew."""
-    storage, at, settings = read_storage(fields), _read_places(places), row_of(all_settings, 0)
-    n, units = at.n, settings + at.units
-    for m in range(trials.shape[0]):
-        state, trial, best, landed = row_of(states, m), row_of(trials, m), row_of(bests, m), row_of(stepped, m)
-        kept, new, score = state + at.kept, state + at.new, row_of(moments, m)[storage.score]
+    runs: np.ndarray,
+    histories: np.ndarray,
+) -> bool:
+    """Judge each trial by its moments and their M-step, keep that step as the best if it gained, and propose anew.
+
+    `which` lists the runs that had the pass. Returns whether any of them is over.
+    """
+    storage, at, is_any_over = read_storage(fields), _read_places(places), False
+    n = at.n
+    for m in range(len(which)):
+        state, settings, stop = row_of(runs, which[m]), row_of(all_settings, groups[m]), row_of(stops, groups[m])
+        trial, landed, units = state + at.trial, row_of(stepped, m), settings + at.units
+        kept, new, score = state + at.kept, state + at.new, row_of(scored, m)[storage.score]
         for i in range(n):
             new[n + i] = (landed[i] - trial[i]) / units[i]
         if storage.is_matrix:
-            _leave_shrunk_covariances(storage, row_of(moments, m), landed, new + n)
+            _leave_shrunk_covariances(storage, row_of(scored, m), landed, new + n)
         times_information(storage, trial, new + n, settings + at.spread, new, state + at.work, True)
-        is_first, gain, noise = state[N_KEPT] == 0.0, np.inf, settings[NOISE] + _rounding_error(storage, trial)
+        is_first, gain, noise = state[N_KEPT] == 0.0, np.inf, pass_noise + _rounding_error(storage, trial)
         if is_first:
-            state[_RADIUS] = (4.0 if state[N_PAIRS] == 0.0 else 25.0) * dot(new, new + n, n)
+            state[RADIUS] = (4.0 if state[N_PAIRS] == 0.0 else 25.0) * dot(new, new + n, n)
         else:
             gain = _learn(state, at, score, noise)
         change = score - state[BOUND] if is_first else gain  # a warm start brings the bound of the fit before it
-        keeps = gain >= 0.0 or state[_IS_PLAIN] != 0.0
+        keeps = gain >= 0.0 or state[IS_PLAIN] != 0.0
         if keeps:
             copy(kept, new, 2 * n)
-            copy(best, landed, storage.n_parameter_values)
+            keep_step(storage, at, state, row_of(moments, m), landed)
             if is_first or not state[BOUND] - noise < score < state[BOUND]:
                 state[BOUND] = score
-            state[at.gains + int(state[N_KEPT]) % _WINDOW] = gain
+            state[at.gains + int(state[N_KEPT]) % MOST_WINDOW] = gain
             state[N_KEPT] += 1.0
         state[FAILURES] = 0.0 if keeps else state[FAILURES] + 1.0
         em_slope, slope = dot(kept, kept + n, n), _direction(state, at)
         if not slope > 0.0:
             state[N_PAIRS], slope = 0.0, abs(em_slope)
         if settings[ESTIMATES]:
-            state[CONVERGED] = keeps and _has_converged(state, at, settings[TOLERANCE], em_slope, slope)
+            state[CONVERGED] = keeps and _has_converged(state, at, stop, em_slope, slope)
         else:
-            state[CONVERGED] = keeps and abs(change) < settings[TOLERANCE]
-        _propose(storage, at, settings, best, trial, state)
+            state[CONVERGED] = keeps and abs(change) < stop[TOLERANCE]
+        _propose(storage, at, settings, state + at.best, trial, state)
+        is_any_over |= count_pass(state, stop, row_of(histories, which[m]))
+    return is_any_over

@@ -11,44 +11,55 @@ from ..core.layout import round_up
 from ..core.lazy import lazy
 from .cache import KernelCache
 from .numba_internals import (
-    SEALED_PIPELINE,
-    UNOPTIMISED_PIPELINE,
     WITHOUT_REFERENCE_COUNTS,
+    KernelLibrary,
+    PieceLibrary,
     c_address,
     global_compiler_lock,
+    pipeline,
     use_cache,
+    without_literals,
 )
 
 # No reference counting and no exceptions: kernels allocate nothing and cannot raise.
 _OPTIONS = {"error_model": "numpy", **WITHOUT_REFERENCE_COUNTS}
 _PIECE = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}
+# Vectorising every small loop of a routine would take most of its time to compile, and gain nothing.
+_SCALAR = pipeline(KernelLibrary, 2, vectorises=False)
 
 INTEGER, REAL, FLAG = types.int64, types.float64, types.boolean
 INTEGERS = types.int64[::1]
-TABLE, INTEGER_TABLE = types.float64[:, ::1], types.int64[:, ::1]
+TABLE, FLOAT32_TABLE = types.float64[:, ::1], types.float32[:, ::1]
 
 register_jitable(**WITHOUT_REFERENCE_COUNTS)(round_up)
 
 
 def helper(function: Callable[..., Any]) -> Any:
     """A piece of a kernel, inlined into its callers."""
-    return njit(forceinline=True, pipeline_class=UNOPTIMISED_PIPELINE, **_PIECE)(function)
+    return without_literals(njit(forceinline=True, pipeline_class=pipeline(PieceLibrary, 0), **_PIECE)(function))
 
 
 def hot_loop(function: Callable[..., Any]) -> Any:
     """A piece with a register-blocked loop. Optimised on its own first, it keeps its order and does not spill."""
-    return njit(forceinline=True, **_PIECE)(function)
+    return njit(forceinline=True, pipeline_class=pipeline(PieceLibrary, 3), **_PIECE)(function)
 
 
 def subroutine(function: Callable[..., Any]) -> Any:
-    """A piece whose sums may be reordered, so that its loops vectorise."""
-    return njit(fastmath={"reassoc", "contract"}, pipeline_class=UNOPTIMISED_PIPELINE, **_PIECE)(function)
+    """A piece that is called, so a kernel holds only one copy of it."""
+    called = pipeline(PieceLibrary, 0, is_inlined=False)
+    return without_literals(njit(forceinline=False, pipeline_class=called, **_PIECE)(function))
+
+
+def vector_loop(function: Callable[..., Any]) -> Any:
+    """A subroutine with a long loop for LLVM to vectorise. Its sums may be reordered."""
+    called, rules = pipeline(PieceLibrary, 3, is_inlined=False), {"reassoc", "contract"}
+    return without_literals(njit(forceinline=False, pipeline_class=called, fastmath=rules, **_PIECE)(function))
 
 
 def compile_kernel(function: Callable[..., Any], arguments: tuple[Any, ...], **options: Any) -> Any:
     if config.DISABLE_JIT:
         raise RuntimeError("fastem's kernels exist only as machine code. Unset NUMBA_DISABLE_JIT.")
-    dispatcher = njit(pipeline_class=SEALED_PIPELINE, **{**_OPTIONS, **options})(function)
+    dispatcher = njit(**{"pipeline_class": pipeline(KernelLibrary, 3), **_OPTIONS, **options})(function)
     use_cache(dispatcher, KernelCache(function))
     dispatcher.compile(arguments)
     dispatcher.disable_compile()
@@ -74,7 +85,7 @@ class Routine:
     def compile(self) -> Any:
         """The compiled function, which is made or loaded only once."""
         if self._compiled is None:
-            options = {"nogil": True, "no_cfunc_wrapper": True, **self.options}
+            options = {"nogil": True, "no_cfunc_wrapper": True, "pipeline_class": _SCALAR, **self.options}
             self._compiled = compile_kernel(self.function, self.arguments, **options)
         return self._compiled
 

@@ -10,7 +10,7 @@ from importlib import import_module
 from typing import Any
 
 import numba
-from llvmlite.binding import Linkage
+from llvmlite import binding as llvm
 from numba.core import cgutils
 from numba.core.caching import NullCache
 from numba.core.codegen import JITCodeLibrary, get_host_cpu_features
@@ -37,6 +37,16 @@ __all__ = [
 # Compiling
 
 WITHOUT_REFERENCE_COUNTS, WITH_REFERENCE_COUNTS = {"_nrt": False}, {"_nrt": True}
+_OURS = "_ZN6fastem"  # how the machine name of each of this package's functions starts
+# These serve closures, array expressions and variables that change their type. Kernels have none.
+NEEDLESS_PASSES = {
+    "inline_closure_likes",
+    "inline_overloads",
+    "nopython_rewrites",
+    "dead_branch_prune",
+    "reconstruct_ssa",
+    "strip_phis",
+}
 
 # A child forked in the middle of another thread's compilation would inherit the lock, held for ever.
 if hasattr(os, "register_at_fork"):
@@ -44,36 +54,79 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
-class _UnoptimisedLibrary(JITCodeLibrary):
-    """Numba would optimise a piece on its own, and again inside each caller. Once, in the kernel, is enough."""
+class _Library(JITCodeLibrary):
+    """Numba optimises each function three times over. Once is enough."""
+
+    level, vectorises, is_inlined = 3, True, True
+
+    def add_ir_module(self, module: Any) -> None:
+        for function in module.functions:
+            if not self.is_inlined and function.blocks and function.name.startswith(_OURS):
+                function.attributes.add("noinline")
+        super().add_ir_module(module)
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
 
     def _optimize_final_module(self) -> None:
-        pass
+        if self.level:
+            options = llvm.create_pipeline_tuning_options(self.level)
+            options.loop_vectorization, options.slp_vectorization = self.vectorises, False
+            builder = llvm.create_pass_builder(self._codegen._tm, options)
+            builder.getModulePassManager().run(self._final_module, builder)
 
 
-class _SealedLibrary(JITCodeLibrary):
+class PieceLibrary(_Library):
+    """Code that only ever runs inside a kernel, so it needs no machine code of its own."""
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+        self._get_module_for_linking()  # keeps a copy for the kernels
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = llvm.Linkage.available_externally
+        super()._finalize_final_module()
+
+
+class KernelLibrary(_Library):
     """Makes a kernel's pieces private, or a call could reach another copy of one, which rounds differently."""
 
     def _optimize_final_module(self) -> None:
         for function in self._final_module.functions:
-            if function.linkage == Linkage.linkonce_odr and function.name.startswith("_ZN6fastem"):
-                function.linkage = Linkage.internal
+            if function.linkage == llvm.Linkage.linkonce_odr and function.name.startswith(_OURS):
+                function.linkage = llvm.Linkage.internal
         super()._optimize_final_module()
 
 
-def _pipeline(library_class: type) -> type:
+def pipeline(library_class: type[_Library], level: int, vectorises: bool = True, is_inlined: bool = True) -> type:
+    """A `pipeline_class` for `njit`, with LLVM's `level` of optimisation, from 0 to 3."""
+
     class Pipeline(Compiler):
         """Numba's compiler, writing to another kind of library."""
 
         def __init__(self, typing: Any, target: Any, _: Any, *others: Any) -> None:
             library = library_class(target.codegen(), "fastem")
+            library.level, library.vectorises, library.is_inlined = level, vectorises, is_inlined
             library.enable_object_caching()
             super().__init__(typing, target, library, *others)
+
+        def define_pipelines(self) -> list[Any]:
+            (manager,) = super().define_pipelines()
+            if not self.state.flags.auto_parallel.enabled:
+                manager.passes = [each for each in manager.passes if each[0].name() not in NEEDLESS_PASSES]
+                manager.finalize()
+            return [manager]
 
     return Pipeline
 
 
-UNOPTIMISED_PIPELINE, SEALED_PIPELINE = _pipeline(_UnoptimisedLibrary), _pipeline(_SealedLibrary)
+def without_literals(dispatcher: Any) -> Any:
+    """Numba would compile the function again for each constant that it is called with."""
+    if numba.config.DISABLE_JIT:  # it is a plain function, and the first kernel will say what is wrong
+        return dispatcher
+    resolve = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda kinds, named: resolve(tuple(map(numba.types.unliteral, kinds)), named)
+    return dispatcher
 
 
 def c_address(compiled: CompileResult) -> int:

@@ -123,6 +123,16 @@ def row_of(array: Any, row: Any) -> Any:
 
 
 @instruction
+def exponent(number: Any) -> Any:
+    """The power of two at or under a float32 that is not negative."""
+
+    def emit(builder: Any, value: Any) -> Any:
+        return builder.sub(builder.zext(builder.lshr(builder.bitcast(value, INT32), INT32(23)), INT64), INT64(127))
+
+    return types.int64, emit
+
+
+@instruction
 def fetch_add(pointer: Any, amount: Any) -> Any:
     return types.int64, lambda builder, p, n: builder.atomic_rmw("add", p, n, "seq_cst")
 

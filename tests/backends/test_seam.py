@@ -9,7 +9,6 @@ from scipy.special import logsumexp, softmax
 
 from fastem import GaussianMixture
 from fastem.backends.cpu.passes import Pass
-from fastem.core.rows import ASSIGNMENT
 from fastem.core.tasks import Task
 from fastem.estimators.mixture import fit_options
 from fastem.fitting.fit import fit
@@ -29,11 +28,11 @@ class PlainBackend:
 
     n_threads, takes_gaps = 1, False
 
-    def moments(self, source, parameters, task):
+    def moments(self, source, parameters, task, labels=None):
         def of_model(rows, m):
             logs, k = log_joint(rows, parameters[m]), parameters.shape.n_components
-            labels = rows.extras[ASSIGNMENT][:, m] if task is Task.MOMENTS_OF_LABELS else logs.argmax(axis=1)
-            shares, X = softmax(logs, axis=1) if task is Task.MOMENTS else np.eye(k)[labels], rows.matrix()
+            own = labels[m] if task is Task.MOMENTS_OF_LABELS else logs.argmax(axis=1)
+            shares, X = softmax(logs, axis=1) if task is Task.MOMENTS else np.eye(k)[own], rows.matrix()
             means = np.array([np.average(X, 0, share + 1e-300) for share in shares.T])
             covariances = [np.cov(X.T, aweights=share + 1e-300, bias=True) for share in shares.T]
             moments = BatchMoments.from_values(parameters.shape, shares.mean(axis=0), means[None], covariances)
@@ -47,15 +46,16 @@ class PlainBackend:
         return source.reduce(fold)
 
     def per_row(self, rows, parameters, task, out):
-        assert task is Task.PROBABILITIES
-        out[:] = softmax(log_joint(rows, parameters), axis=1)
+        assert task is Task.DRAWN_LABELS
+        below = softmax(log_joint(rows, parameters), axis=1).cumsum(axis=1)[:, :-1]
+        out[:] = (below < np.random.default_rng(0).random((len(rows), 1))).sum(axis=1)
 
     def pass_bytes(self, storage):
         return 0
 
 
 def test_a_default_fit_on_another_back_end(monkeypatch):
-    X = clusters(600, 2, 3, separation=8)[0]
+    X = clusters(600, 2, 3, separation=3)[0]
     expected = GaussianMixture(3, random_state=0).fit(X)
     monkeypatch.setattr(Pass, "over", lambda *_: pytest.fail("the CPU's pass was used"))
     found = fit(open_source(X), replace(fit_options(expected, 2), backend=PlainBackend())).state

@@ -23,34 +23,44 @@ def doubled(number):
     return total
 
 
-@pytest.fixture
-def optimised(monkeypatch):
-    """The code of each module, as Numba's own optimiser gets it."""
-    seen, optimise = [], numba_internals.JITCodeLibrary._optimize_final_module
-
-    def spy(library):
-        seen.append(str(library._final_module))
-        optimise(library)
-
-    monkeypatch.setattr(numba_internals.JITCodeLibrary, "_optimize_final_module", spy)
-    return seen
+def llvm_code(dispatcher):
+    (compiled,) = dispatcher.overloads.values()
+    return str(compiled.library._get_module_for_linking())
 
 
-def test_pieces_are_not_optimised_on_their_own(optimised):
-    compiling.hot_loop(doubled).compile((INTEGER,))
-    assert "doubled" in optimised.pop()
-    helper(doubled).compile((INTEGER,))
-    assert not any("doubled" in module for module in optimised)
+def test_only_hot_loops_are_optimised_on_their_own():
+    hot, plain = compiling.hot_loop(doubled), helper(doubled)
+    for piece in hot, plain:
+        piece.compile((INTEGER,))
+    assert ("alloca" in llvm_code(hot), "alloca" in llvm_code(plain)) == (False, True)
 
 
-def test_a_kernel_keeps_its_pieces_to_itself(optimised):
-    def piece(number):
-        return number + 1
+def test_pieces_have_no_machine_code():
+    (piece := helper(doubled)).compile((INTEGER,))
+    (compiled,) = piece.overloads.values()
+    assert (
+        compiled.library._final_module.get_function(compiled.fndesc.mangled_name).linkage.name == "available_externally"
+    )
+
+
+def test_a_kernel_calls_one_private_copy_of_a_subroutine():
+    def piece(number, step):
+        return number + step
 
     piece.__module__ = "fastem.example"
     piece = subroutine(piece)
-    assert compile_kernel(lambda number: piece(number), (INTEGER,))(1) == 2
-    assert re.findall(r"define (\w+) .*@_ZN6fastem", optimised[-1]) == ["internal"]
+    kernel = compile_kernel(lambda number: piece(piece(number, 1), 2), (INTEGER,))
+    assert kernel(1) == 4
+    assert re.findall(r"define (\w+) .*@_ZN6fastem", llvm_code(kernel)) == ["internal"]
+
+
+def test_needless_passes_are_skipped():
+    (compiled,) = compile_kernel(doubled, (INTEGER,)).overloads.values()
+    (usual,) = numba.njit((INTEGER,))(doubled).overloads.values()
+    ours, all_passes = (
+        {name.partition("_")[2] for name in each.metadata["pipeline_times"]["nopython"]} for each in (compiled, usual)
+    )
+    assert all_passes - ours == numba_internals.NEEDLESS_PASSES
 
 
 def test_kernels_count_no_references():

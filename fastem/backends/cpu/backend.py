@@ -26,14 +26,16 @@ class CpuBackend:
     n_threads: int | None = None
     takes_gaps: bool = True
 
-    def moments(self, source: RowSource, parameters: Parameters, task: Task) -> BatchMoments:
+    def moments(
+        self, source: RowSource, parameters: Parameters, task: Task, labels: np.ndarray | None = None
+    ) -> BatchMoments:
         """Sums are taken about the means. If one moves by many widths, sums about the new means win back the digits."""
-        moments = source.reduce(partial(self._sum, parameters, task, None))
+        moments = source.reduce(partial(self._sum, parameters, task, None, labels))
         if not (lost := _lost_precision(parameters, parameters.table, moments)):
             return moments
         for _ in range(_MOST_REPEATS):
             some, anchors = parameters[lost], moments.table[lost]
-            again = source.reduce(partial(self._sum, some, task, anchors, models=lost))
+            again = source.reduce(partial(self._sum, some, task, anchors, None if labels is None else labels[lost]))
             moments.table[lost] = again.table
             if not (lost := [lost[m] for m in _lost_precision(some, anchors, again)]):
                 break
@@ -44,17 +46,16 @@ class CpuBackend:
         parameters: Parameters,
         task: Task,
         anchors: np.ndarray | None,
+        labels: np.ndarray | None,
         chunks: Iterable[Rows],
-        models: list[int] | slice = slice(None),
     ) -> BatchMoments:
-        """`models` says which of the models that the rows have labels for these are."""
-        with Pass.over(parameters.shape.storage, task, parameters.table, self, anchors) as run:
+        with Pass.over(parameters, task, self, anchors) as run:
             for rows in chunks:
-                run.add(rows, _assignment(rows, task, models) if task in GIVEN_ASSIGNMENT else None)
+                run.add(rows, _assignment(rows, task, labels) if task in GIVEN_ASSIGNMENT else None)
             tables = run.moments()
-            moments = BatchMoments(parameters.shape, tables[0])
+            moments = BatchMoments(parameters.shape, tables[0], parameters.groups)
             for table in tables[1:]:
-                moments += BatchMoments(parameters.shape, table)
+                moments += BatchMoments(parameters.shape, table, parameters.groups)
             moments.used_float32, moments.saw_gaps = run.used_float32, run.saw_gaps
             return moments
 
@@ -62,13 +63,13 @@ class CpuBackend:
         return source.reduce(partial(self._totals, parameters, task))
 
     def _totals(self, parameters: Parameters, task: Task, chunks: Iterable[Rows]) -> np.ndarray:
-        with Pass.over(parameters.shape.storage, task, parameters.table, self) as run:
+        with Pass.over(parameters, task, self) as run:
             for rows in chunks:
                 run.add(rows)
             return run.scores()
 
     def per_row(self, rows: Rows, parameters: Parameters, task: Task, out: np.ndarray) -> None:
-        with Pass.over(parameters.shape.storage, task, parameters.table, self) as run:
+        with Pass.over(parameters, task, self) as run:
             run.add(rows, out)
 
     def pass_bytes(self, storage: Storage) -> int:
@@ -76,11 +77,10 @@ class CpuBackend:
         return 8 * (2 * sizes.panel_length + 4 * sizes.sums_length(Task.MOMENTS)) + 2 * scratch
 
 
-def _assignment(rows: Rows, task: Task, models: list[int] | slice) -> np.ndarray:
-    """As the stages read it: one model's memberships, or all of one model's labels after another's."""
-    if task is Task.MOMENTS_OF_MEMBERSHIPS:
-        return np.require(rows.extras[ASSIGNMENT], np.float64, ["C", "A"])
-    return np.require(rows.extras[ASSIGNMENT].reshape(len(rows), -1).T[models], np.int64, ["C", "A"])
+def _assignment(rows: Rows, task: Task, labels: np.ndarray | None) -> np.ndarray:
+    """As the stages read it."""
+    kind = np.float64 if task is Task.MOMENTS_OF_MEMBERSHIPS else np.int64
+    return np.require(rows.extras[ASSIGNMENT] if labels is None else labels, kind, ["C", "A"])
 
 
 def _lost_precision(parameters: Parameters, anchors: np.ndarray, moments: BatchMoments) -> list[int]:

@@ -10,6 +10,7 @@ from ...core.bad_values import BadValue, is_refused, refuse_bad_values
 from ...core.rows import Rows, address
 from ...core.storage import Storage
 from ...core.tasks import GIVEN_ASSIGNMENT, SUMMING, Task
+from ...model.parameters import Parameters
 from ...runtime.interrupts import interruptibly
 from ..backend import Backend
 from .finishing import finish
@@ -19,38 +20,45 @@ from .panels import conditionals, prepare
 from .plan import plan_for
 
 _KEPT_PASSES, _KEPT_BYTES = 64, 16 << 20
+_SPARE_VALUES = 1 << 12  # room for more models, which lets one pass serve a batch as its runs end
+_NEED_THE_CONSTANT = Task.SCORES, Task.COMPONENT_SCORES  # these sum nothing, and find it in the totals as a float64
 _idle: dict[tuple[Storage, Task, int], "Pass"] = {}
 
 
 class _Lanes:
     """A pass's panels and running totals for one lane type."""
 
-    def __init__(self, storage: Storage, task: Task, n_models: int, lane_bytes: int) -> None:
+    def __init__(self, storage: Storage, task: Task, most_models: int, lane_bytes: int) -> None:
         self.storage, self.task, self.lane_bytes = storage, task, lane_bytes
         self.sizes = sizes_for(storage)
-        self.exact = aligned((n_models, self.sizes.panel_length), np.float64)
+        self.exact = aligned((most_models, self.sizes.panel_length), np.float64)
         self.panels = self.exact if lane_bytes == 8 else aligned(self.exact.shape, np.float32)
-        self.totals = np.zeros((n_models, self.sizes.sums_length(task)))
+        self.totals = np.zeros((most_models, self.sizes.sums_length(task)))
         self.constants = self.exact[:, self.sizes.panel_blocks["constant"].start]
         self.conditionals: np.ndarray | None = None
         self.jobs: dict[bool, Job] = {}
+        self._final: Parameters | None = None  # what the panels were made from, if that cannot have changed
+        self._is_accurate = False
 
-    def load(self, models: np.ndarray, anchors: np.ndarray, skips: bool) -> bool:
+    def load(self, models: Parameters, anchors: np.ndarray | None) -> bool:
         """Returns whether these lanes are accurate for the models."""
-        is_float32 = self.lane_bytes == 4
-        if (
-            not prepare.run(self.storage.fields, self.sizes.fields, models, anchors, is_float32, skips, self.exact)
-            and is_float32
-        ):
-            return False
-        if is_float32:
-            with np.errstate(all="ignore"):
-                self.panels[:] = self.exact
+        if models is not self._final or anchors is not None:
+            self._final, self.conditionals = None, None
+            self._is_accurate = self._prepare(models.table, anchors)
+            self._final = models if models.is_final and anchors is None else None
         self.totals.fill(0.0)
-        self.conditionals = None
-        if self.task in (Task.SCORES, Task.COMPONENT_SCORES):
-            self.totals[:, 0] = self.constants  # these stages sum nothing, and find the float64 constant here
-        return True
+        if self.task in _NEED_THE_CONSTANT:
+            self.totals[:, 0] = self.constants
+        return self._is_accurate
+
+    def _prepare(self, models: np.ndarray, anchors: np.ndarray | None) -> bool:
+        is_float32, skips = self.lane_bytes == 4, anchors is None and self.task not in GIVEN_ASSIGNMENT
+        centres = models if anchors is None else anchors
+        fits = prepare.run(self.storage.fields, self.sizes.fields, models, centres, is_float32, skips, self.exact)
+        if is_float32 and fits:
+            with np.errstate(all="ignore"):
+                self.panels[: len(models)] = self.exact[: len(models)]
+        return fits or not is_float32
 
     def job(self, has_gaps: bool, models: np.ndarray) -> Job:
         if (job := self.jobs.get(has_gaps)) is None:
@@ -63,29 +71,29 @@ class _Lanes:
 
     def _conditionals(self, models: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
-            return conditionals(self.storage, models, self.exact)
+            return conditionals(self.storage, models, self.exact[: len(models)])
 
 
 class Pass:
     """Use as `with Pass.over(...) as run`, and `run.add` each chunk."""
 
-    def __init__(self, storage: Storage, task: Task, n_models: int) -> None:
-        self._key, self.storage, self.task = (storage, task, n_models), storage, task
+    def __init__(self, storage: Storage, task: Task, most_models: int) -> None:
+        self._key, self.storage, self.task = (storage, task, most_models), storage, task
         self._lanes: dict[int, _Lanes] = {}
         self._n_bytes = 0
 
     @staticmethod
-    def over(
-        storage: Storage, task: Task, models: np.ndarray, backend: Backend, anchors: np.ndarray | None = None
-    ) -> "Pass":
+    def over(models: Parameters, task: Task, backend: Backend, anchors: np.ndarray | None = None) -> "Pass":
         """With `anchors`, sums are taken about its means, in float64 lanes, and no row is skipped."""
-        assert models.shape[1] == storage.n_parameter_values
-        key = storage, task, len(models)
-        run = _idle.pop(key, None) or Pass(*key)
+        storage, (n_models, width) = models.shape.storage, models.table.shape
+        assert width == storage.n_parameter_values
+        if n_models > 1 and width < _SPARE_VALUES:
+            n_models = 1 << (n_models - 1).bit_length()
+        run = _idle.pop((storage, task, n_models), None) or Pass(storage, task, n_models)
         run._begin(models, backend, anchors)
         return run
 
-    def _begin(self, models: np.ndarray, backend: Backend, anchors: np.ndarray | None) -> None:
+    def _begin(self, models: Parameters, backend: Backend, anchors: np.ndarray | None) -> None:
         self._models, self._backend, self._anchors = models, backend, anchors
         self._loaded: dict[int, _Lanes] = {}
         self._may_be_float32 = anchors is None and self.task is not Task.IMPUTED and self.task not in GIVEN_ASSIGNMENT
@@ -113,30 +121,29 @@ class Pass:
         if lane_bytes not in self._loaded:
             if (lanes := self._lanes.get(lane_bytes)) is None:
                 lanes = self._lanes[lane_bytes] = _Lanes(*self._key, lane_bytes)
-            is_plain = self._anchors is None
-            anchors = self._models if self._anchors is None else self._anchors
-            if not lanes.load(self._models, anchors, is_plain and self.task not in GIVEN_ASSIGNMENT):
+            if not lanes.load(self._models, self._anchors):
                 self._may_be_float32 = False
                 return self._lanes_for(8)
             self._loaded[lane_bytes] = lanes
         return self._loaded[lane_bytes]
 
     def add(self, rows: Rows, per_row: np.ndarray | None = None) -> None:
-        """`per_row` is C-ordered and aligned with the rows: the task's output, or its given assignment."""
+        """`per_row` is C-ordered with each model's rows after another's: the task's output, or its given assignment."""
         if rows.n_features != self.storage.n_features:  # another thread may have refitted the model since X was checked
             raise ValueError(f"X has {rows.n_features} features, but the model has {self.storage.n_features}.")
-        done, has_gaps, clamps = 0, self.saw_gaps, False
-        while done < rows.n_rows:
+        models, done, has_gaps, clamps = self._models, 0, self.saw_gaps, False
+        while done < rows.group_rows:
             lanes = self._lanes_for(4 if rows.is_float32 and self._may_be_float32 else 8)
-            job = lanes.job(has_gaps, self._models)
+            job = lanes.job(has_gaps, models.table)
             if per_row is not None:
-                job.set(per_row=address(per_row), per_row_length=rows.n_rows)
+                job.set(per_row=address(per_row), per_row_length=rows.group_rows)
             if has_gaps:
                 job.set(clamps=clamps)
-            done, refused = job.run(rows, done, self._backend.n_threads, (per_row, lanes))
-            if refused < 0:
+            job.set_groups(rows, models.groups)
+            done, refused = job.run(rows, len(models.table), done, self._backend.n_threads, (per_row, lanes, models))
+            if refused is None:
                 return
-            tile = rows[refused : refused + job.plan.tile_rows].matrix()
+            tile = rows[refused].matrix()
             if is_refused(tile, self._backend.takes_gaps).any():
                 refuse_bad_values(rows[done:], self._backend.takes_gaps)
             if not has_gaps and np.isnan(tile).any():
@@ -145,7 +152,7 @@ class Pass:
                 self._may_be_float32 = False
             elif self.task in SUMMING:
                 row, column = np.unravel_index(np.nanargmax(abs(tile)), tile.shape)
-                raise BadValue(rows.start + refused + int(row), int(column), tile[row, column])
+                raise BadValue(rows.start + refused.start + int(row), int(column), tile[row, column])
             else:
                 refuse_bad_values(rows[done:], self._backend.takes_gaps)
                 has_gaps = clamps = True
@@ -158,7 +165,7 @@ class Pass:
         """A table of moments for each lane type that was used."""
         tables = []
         for lanes in self._loaded.values() or [self._lanes_for(8)]:
-            tables.append(np.zeros((len(self._models), self.storage.n_moment_values)))
+            tables.append(np.zeros((len(self._models.table), self.storage.n_moment_values)))
             finish.run(self.storage.fields, lanes.sizes.fields, lanes.exact, lanes.totals, tables[-1])
         return tables
 
@@ -166,6 +173,6 @@ class Pass:
         """Each model's total log-likelihood and total weight, as two rows."""
         result = np.zeros((2, len(self._models)))
         for lanes in self._loaded.values():
-            bits, weight = lanes.totals[:, :2].T
-            result += bits * np.log(2.0) + weight * lanes.constants, weight
+            bits, weight = lanes.totals[: len(self._models), :2].T
+            result += bits * np.log(2.0) + weight * lanes.constants[: len(weight)], weight
         return result

@@ -26,6 +26,7 @@ _TASK_STAGES = {
     Task.SCORE: [assignment.soft_responsibilities],
     Task.HARD_SCORE: [assignment.hard_responsibilities],
     Task.LABELS: [outputs.write_labels],
+    Task.DRAWN_LABELS: [outputs.write_drawn_labels],
     Task.SCORES: [outputs.write_scores],
     Task.COMPONENT_SCORES: [outputs.write_component_scores],
     Task.PROBABILITIES: [assignment.soft_responsibilities, outputs.write_probabilities],

@@ -33,6 +33,9 @@ LAUNCH_FIELDS = {
     "finished": _INTS,  # how many models each block has finished, and a last zero
     "per_row": _INT,  # the task's output or its given assignment, for the same rows as the columns
     "per_row_length": _INT,  # from one model's to the next's
+    "groups": _INTS,  # of each model
+    "group_sizes": _INTS,
+    "group_rows": _INT,  # from one group's first row to the next's, or zero if the rows have no groups
     "conditionals": _DOUBLES,  # precisions and means, for rows with gaps
 }
 # Fixed by the problem's shape.
@@ -62,7 +65,9 @@ SHAPE_FIELDS = {
 # Set for each tile.
 STATE_FIELDS = {
     "model_index": _INT,  # which one of the batch
+    "task": _INT,  # its place in the launch
     "start": _INT,  # the tile's first row in the chunk
+    "place": _INT,  # and in `per_row`
     "count": _INT,  # of its rows
     "padded_count": _INT,  # the count, padded to whole strips
     "weighted": _INT,

@@ -24,9 +24,14 @@ from .tile import (
 
 @helper
 def _run_block(tile: Tile, first: int, stages: Address) -> bool:
-    last = first + tile.block_rows if first + tile.block_rows < tile.last_row else tile.last_row
+    last, skipped = tile.last_row, 0
+    if tile.group_rows:
+        group = tile.groups[tile.model_index]
+        last, skipped = last if last < tile.group_sizes[group] else tile.group_sizes[group], group * tile.group_rows
+    last = first + tile.block_rows if first + tile.block_rows < last else last
     for start in range(first, last, tile.tile_rows):
-        tile.start, tile.count = start, tile.tile_rows if start + tile.tile_rows < last else last - start
+        tile.start, tile.place = skipped + start, tile.model_index * tile.per_row_length + start
+        tile.count = tile.tile_rows if start + tile.tile_rows < last else last - start
         tile.padded_count = round_up(tile.count, tile.strip_rows)
         tile.weighted, tile.weight_unit, tile.n_gaps = 0, 1.0, 0
         step = 0
@@ -66,7 +71,7 @@ def work(job: Tile) -> None:
         task = fetch_add(shared + NEXT_TASK, 1)
         if task >= n_tasks:
             return
-        tile.model_index, sums = task % n_models, tile.partials + task * size
+        tile.task, tile.model_index, sums = task, task % n_models, tile.partials + task * size
         panel = tile.panels + tile.model_index * tile.panel_bytes
         for field in range(PANEL_START, N_FIELDS):
             words[field] = shared[field] + (address_of(sums) if field >= SUMS_START else panel)

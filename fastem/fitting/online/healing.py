@@ -12,10 +12,10 @@ from ...model.moments import BatchMoments
 from ...model.parameters import Parameters, Regulariser
 from ...sources.source import InMemory
 from .. import constants
-from ..em import new_runs
 from ..mstep import MStep
 from ..ordering import keeping_labels
 from ..problem import Problem
+from ..runs import Runs
 from ..search.race import new_search
 from ..steps.quasi_newton import default_steps
 from ..tailoring import tailor
@@ -29,25 +29,25 @@ def heal(
     table = np.vstack(window.parts)
     source = InMemory(Rows(table[:, :-1], {WEIGHT: table[:, -1] / table[:, -1].max()}))
     problem = Problem(source, model.shape, regulariser.added or None, backend, np.random.default_rng(seed), True)
-    is_constant, due = problem.scales.is_constant, window.measurements_due
+    is_constant, due = problem.scales.is_constant[0, 0], window.measurements_due
     is_new = (due > 0) & ~is_constant
     next_window = Window(window.size, np.maximum(due - is_new, 0))
     search = new_search(default_steps(problem), None, constants.LONG_RUN, is_scikit_learns=False)
-    (run,) = new_runs(_rescaled(model, problem, is_new) if is_new.any() else model, search.large.steps)
-    search.large.run_em([run], constants.LONG_RUN if is_new.any() else 2)
-    rival = search.improved(run, margin=search.clear_gain, least_promise=search.clear_gain)
-    if rival is run and not is_new.any():
+    start = _rescaled(model, problem, is_new) if is_new.any() else model
+    run = Runs.new(start, search.large.steps)
+    search.large.run_em(run, constants.LONG_RUN if is_new.any() else 2)
+    has_moved = search.improve(run, least_promise=search.clear_gain, margin=search.clear_gain)
+    if not (has_moved.any() or is_new.any()):
         return model, regulariser, next_window
-    tailoring = tailor(search.large, search.large.assess([rival]))
-    healed = keeping_labels(search.large.estep, run.start, tailoring.model)
-    return healed, tailoring.lasting, next_window
+    tailoring = tailor(search.large, search.large.assess(run))
+    return keeping_labels(search.large.estep, start, tailoring.model), tailoring.lasting, next_window
 
 
 def _rescaled(model: Parameters, problem: Problem, is_new: np.ndarray) -> Parameters:
     """The model, with nothing known about the new columns but their centre and spread."""
     start = BatchMoments.of(model, 1.0)
-    start.means[..., is_new] = problem.scales.centre[is_new]
+    start.means[..., is_new] = problem.scales.centre[..., is_new]
     if model.shape.is_matrix:
         start.covariances[:] *= np.outer(~is_new, ~is_new)
-    diagonal_of(start.covariances)[..., is_new] = problem.scales.spread[is_new] ** 2
+    diagonal_of(start.covariances)[..., is_new] = problem.scales.spread[..., is_new] ** 2
     return MStep(problem.regulariser)(start)

@@ -42,7 +42,7 @@ def warm_up(
         rows = InMemory(Rows(kept[:, :-1], {WEIGHT: kept[:, -1]}), source.names if old is None else old.names)
         new = fit(rows, options, on_pass, provisional=True).state
         if old is not None and shape == old.parameters.shape:
-            order = matching_order(EStep(rows, options.backend), old.parameters, new.parameters)
+            order = matching_order(EStep(rows, options.backend), old.parameters, new.parameters)[0]
             new = replace(new, parameters=new.parameters.reordered(order), degenerate=new.degenerate[order])
     return replace(new, n_young_rows=len(kept), kept_rows=kept) if len(kept) < enough else new
 

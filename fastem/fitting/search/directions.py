@@ -1,33 +1,38 @@
-"""Directions along which rows may fall into groups. Points are columns here, and shares sum to one."""
+"""Directions along which rows may fall into groups.
+
+Each function takes a batch of sets of points, as sets x D x points, and shares that sum to one in each set.
+"""
 
 import numpy as np
 
+from ...model.matrices import diagonal_of
 from ...runtime.interrupts import interruptibly
 from .. import constants
 
-_MOST_POINTS = 4096  # more add time, and little accuracy
+_MOST_POINTS = 1 << 13  # more add time, and little accuracy
 
 
-def thinned(points: np.ndarray, shares: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
-    """Evenly spaced points, centred, and their shares."""
-    every = -(-len(shares) // most)
-    points, shares = points[:, ::every], shares[::every] / shares[::every].sum()
-    return points - np.einsum("jn,n->j", points, shares)[:, None], shares
+def centred(points: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    return points - np.einsum("sjn,sn->sj", points, shares)[..., None]
+
+
+def _second_moments(points: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    return interruptibly(np.einsum, "sin,sjn->sij", points * shares[:, None], points)
 
 
 def principal_axes(points: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The variances of centred points along their principal axes, least first, and those axes as columns."""
-    return interruptibly(np.linalg.eigh, interruptibly(np.einsum, "in,jn->ij", points * shares, points))
+    return interruptibly(np.linalg.eigh, _second_moments(points, shares))
 
 
 def longest_axis(points: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """By power iteration from the farthest point."""
-    points = points - np.einsum("jn,n->j", points, shares)[:, None]
-    axis = points[:, np.einsum("jn,jn->n", points, points).argmax()]
-    for _ in range(constants.PURSUIT_STEPS):
-        along = np.einsum("jn,j->n", points, axis / (abs(axis).max() + 1e-300))
-        axis = np.einsum("jn,n->j", points, along * shares)
-    return axis / (abs(axis).max() + 1e-300)
+    """Of centred points, by power iteration from the farthest one."""
+    farthest = (np.einsum("sjn,sjn->sn", points, points) * (shares > 0)).argmax(axis=1)
+    axis, tiny = points[np.arange(len(points)), :, farthest], np.finfo(points.dtype).tiny
+    for _ in range(constants.PURSUIT_STEPS if points.shape[1] > 1 else 0):
+        along = np.einsum("sjn,sj->sn", points, axis / (abs(axis).max(axis=1, keepdims=True) + tiny))
+        axis = np.einsum("sjn,sn->sj", points, along * shares)
+    return axis / (abs(axis).max(axis=1, keepdims=True) + tiny)
 
 
 def least_gaussian_axis(points: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -36,16 +41,21 @@ def least_gaussian_axis(points: np.ndarray, shares: np.ndarray) -> np.ndarray:
     Groups that lie side by side have a low kurtosis across them, however long they are (Pena and Prieto). The search
     is FastICA's fixed-point step (Hyvarinen), from the axes of the fourth moments (Cardoso's FOBI).
     """
-    points, shares = thinned(points, shares, _MOST_POINTS)
+    every, d = -(-shares.shape[1] // _MOST_POINTS), points.shape[1]
+    shares = shares[:, ::every] / (shares[:, ::every].sum(axis=1, keepdims=True) + 1e-300)
+    points = centred(points[..., ::every].astype(np.float64), shares)
     variances, axes = principal_axes(points, shares)
-    whitener = axes / np.sqrt(np.maximum(variances, 1e-12 * variances[-1] + 1e-300))
-    whitener = whitener[:, variances >= 1e-12 * variances[-1]]  # rounding error has no shape
-    white = interruptibly(np.einsum, "ji,jn->in", whitener, points)
-    guesses = principal_axes(white, shares * np.einsum("jn,jn->n", white, white))[1][:, :4]
+    has_shape = variances > 1e-12 * variances[:, -1:]  # rounding error has none
+    whitener = axes * np.where(has_shape, variances**-0.5, 0.0)[:, None]
+    white = interruptibly(np.einsum, "sji,sjn->sin", whitener, points)
+    fourth = _second_moments(white, shares * np.einsum("sjn,sjn->sn", white, white))
+    diagonal_of(fourth)[:] += 1e3 * d * ~has_shape
+    guesses = interruptibly(np.linalg.eigh, fourth)[1][..., :4].swapaxes(1, 2)
     for _ in range(constants.PURSUIT_STEPS):
-        along = np.einsum("jg,jn->gn", guesses, white)
-        squares = along * along
-        kurtoses = np.einsum("gn,gn,n->g", squares, squares, shares)
-        guesses = 3 * guesses - np.einsum("jn,gn->jg", white, squares * along * shares)
-        guesses /= np.sqrt((guesses * guesses).sum(axis=0)) + 1e-300
-    return np.einsum("ji,i->j", whitener, guesses[:, kurtoses.round(6).argmin()])
+        along = np.einsum("sgj,sjn->sgn", guesses, white)
+        cubes = along * along * along * shares[:, None]
+        guesses = 3 * guesses - np.einsum("sjn,sgn->sgj", white, cubes)
+        guesses /= np.sqrt(np.einsum("sgj,sgj->sg", guesses, guesses))[..., None] + 1e-300
+    kurtoses = np.einsum("sgn,sgn->sg", cubes, along).round(6)
+    best = np.where(kurtoses > 0.5, kurtoses, np.inf).argmin(axis=1)  # no direction with a shape has less than one
+    return np.einsum("sji,si->sj", whitener, guesses[np.arange(len(best)), best])

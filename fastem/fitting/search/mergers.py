@@ -4,6 +4,7 @@ import numpy as np
 
 from ...model.matrices import outer
 from ...model.parameters import Parameters, assemble
+from ...runtime.sharing import shared
 from .. import constants
 from .splits import entropy
 
@@ -11,30 +12,31 @@ _BATCH_VALUES = 1 << 18
 
 
 class Mergers:
-    """Each component's best partner, what the two would be as one, and the log-likelihood per row that this loses."""
+    """For each model and component: its best partner, and the log-likelihood per row that merging them loses."""
 
-    def __init__(self, model: Parameters) -> None:
-        self._shape = shape = model.shape.unconstrained
-        weights, means = model.weights[0] + 1e-300, model.means[0]
-        own = np.broadcast_to(np.log(model.pivots[0]).sum(axis=1), weights.shape)
-        self.partners = partners = _partners(weights, means, np.broadcast_to(model.variances[0], means.shape))
-        self._weights, self._means = weights + weights[partners], means[None]
+    def __init__(self, models: Parameters) -> None:
+        self._shape = shape = models.shape.unconstrained
+        weights, means, each = models.weights + 1e-300, models.means, np.arange(len(models))[:, None]
+        own = np.broadcast_to(np.log(models.pivots).sum(axis=2), weights.shape)
+        self.partners = _partners(weights, means, np.broadcast_to(models.variances, means.shape))
+        others = each, self.partners
+        self._weights, self._means = weights + weights[others], means
         self._shares = share = weights / self._weights
-        covariances = np.broadcast_to(model.covariances[0], shape.covariance_shape)
-        self._within = share[:, None, None] * covariances + (1 - share)[:, None, None] * covariances[partners]
-        between = outer(shape, (means - means[partners]) * np.sqrt(share * (1 - share))[:, None])
+        covariances = np.broadcast_to(models.covariances, (len(models), *shape.covariance_shape))
+        self._within = share[..., None, None] * covariances + (1 - share)[..., None, None] * covariances[others]
+        between = outer(shape, (means - means[others]) * np.sqrt(share * (1 - share))[..., None])
         self._merged = self._log_determinants(self._within + between)
-        widening = 0.5 * (self._merged - share * own - (1 - share) * own[partners])
+        widening = 0.5 * (self._merged - share * own - (1 - share) * own[others])
         self.losses = self._weights * _loss(widening, share)
         self.is_idle = (widening <= constants.TWINS * 4 * share * (1 - share) + 1e-9) & (share <= 0.5)
 
     def _log_determinants(self, covariances: np.ndarray) -> np.ndarray:
-        return np.log(assemble(self._shape, self._weights, self._means, covariances).pivots[0]).sum(axis=1)
+        return np.log(assemble(self._shape, self._weights, self._means, covariances).pivots).sum(axis=2)
 
-    @property
-    def losses_between_means(self) -> np.ndarray:
-        """The least that each merger would lose if the two components had the same covariance."""
-        return self._weights * (0.5 * (self._merged - self._log_determinants(self._within)) - entropy(self._shares))
+    def have_distinct_means(self, n_rows: np.ndarray) -> np.ndarray:
+        """Whether each merger would lose more than a mean gains by chance, even if both had the same covariance."""
+        losses = self._weights * (0.5 * (self._merged - self._log_determinants(self._within)) - entropy(self._shares))
+        return losses * n_rows[:, None] >= self._shape.n_features + np.log(n_rows[:, None])
 
 
 def _loss(widening: np.ndarray, share: np.ndarray) -> np.ndarray:
@@ -44,21 +46,27 @@ def _loss(widening: np.ndarray, share: np.ndarray) -> np.ndarray:
     minimum of the two follows that mutual information closely, for equal covariances.
     """
     widening = np.maximum(widening, 1e-12)
-    return widening - (widening**-4 + np.maximum(entropy(share), 1e-12) ** -4) ** -0.25
+    return widening - widening / np.sqrt(
+        np.sqrt(1 + np.square(np.square(widening / np.maximum(entropy(share), 1e-12))))
+    )
 
 
 def _partners(weights: np.ndarray, means: np.ndarray, variances: np.ndarray) -> np.ndarray:
     """By the loss under diagonal covariances, whose widening is Runnalls's bound."""
-    k, volumes = len(weights), np.log(variances).sum(axis=1)
-    partners, size = np.empty(k, np.int64), max(_BATCH_VALUES // means.size, 1)
-    for first in range(0, k, size):
+    (n_models, k), size = weights.shape, max(_BATCH_VALUES // means.size, 1)
+    if k == 2:
+        return np.tile([1, 0], (n_models, 1))
+    volumes = np.log(variances).sum(axis=2)
+
+    def of_some(first: int) -> np.ndarray:
         some = np.arange(first, min(first + size, k))
-        both = weights[some, None] + weights
-        share = weights[some, None] / both
-        own, apart = share[..., None], means - means[some, None]
-        mixed = own * variances[some, None] + (1 - own) * (variances + own * apart**2)
-        widening = 0.5 * (np.log(mixed).sum(axis=2) - share * volumes[some, None] - (1 - share) * volumes)
-        losses = np.nan_to_num(both * (_loss(widening, share) + 1e-3 * widening), nan=1e300)  # ties go to the nearest
-        losses[some - first, some] = np.inf
-        partners[some] = losses.argmin(axis=1)
-    return partners
+        both = weights[:, some, None] + weights[:, None]
+        share = weights[:, some, None] / both
+        own, apart = share[..., None], means[:, None] - means[:, some, None]
+        mixed = own * variances[:, some, None] + (1 - own) * (variances[:, None] + own * apart * apart)
+        widening = 0.5 * (np.log(mixed).sum(axis=3) - share * volumes[:, some, None] - (1 - share) * volumes[:, None])
+        losses = np.fmin(both * (_loss(widening, share) + 1e-3 * widening), 1e300)  # ties go to the nearest
+        losses[:, some - first, some] = np.inf
+        return losses.argmin(axis=2)
+
+    return np.concatenate(shared(of_some, range(0, k, size)), axis=1)

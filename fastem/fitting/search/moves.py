@@ -4,130 +4,163 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...backends.backend import PerRow
+from ...core.padding import padded_rows, similar_sizes
 from ...core.tasks import Task
 from ...model.parameters import Parameters
+from ...runtime.sharing import shared
 from .. import constants
-from ..em import Run, new_runs
+from ..runs import Runs
 from .mergers import Mergers
 from .score import Assessment
-from .splits import Split, splits_of
+from .splits import N_KINDS, splits_of
 from .trials import Trials
 
-_BATCH_VALUES = 1 << 18
-_MOVES_KEPT = 50  # for each component, of the K * K or so that there are
+_BATCH_VALUES = 1 << 17
+_SAME_ROWS = 0.02  # a component keeps its splits if no more than this share of its rows have changed
 
 
-class Move(NamedTuple):
-    """The `freed` component's rows go to its partner, and it takes the `rows` from `donor`."""
+class Plans(NamedTuple):
+    """Lists of moves. In each, the `freed` component's rows go to its partner, and it takes those of a split."""
 
-    promise: float
-    freed: int
-    partner: int
-    donor: int
-    rows: np.ndarray
-
-    @property
-    def components(self) -> list[int]:
-        return [self.freed, self.partner, self.donor]
-
-
-def disjoint(moves: list[Move]) -> list[Move]:
-    """Each move that touches no component of those kept before it."""
-    kept: list[Move] = []
-    used: set[int] = set()
-    for move in moves:
-        if used.isdisjoint(move.components):
-            kept.append(move)
-            used.update(move.components)
-    return kept
+    models: np.ndarray  # that each plan changes
+    plans: np.ndarray  # that each move belongs to
+    freed: np.ndarray
+    splits: np.ndarray  # the donor times N_KINDS, plus the kind
 
 
 def freeable(assessment: Assessment, only_idle: bool) -> tuple[Parameters, Mergers, np.ndarray]:
-    """One model as it is scored, its mergers, and the components that a move may free.
+    """The models as they are scored, their mergers, and which of their components a move may free.
 
     An idle component is empty, or another's twin, or far narrower than the score believes.
     """
-    model, mergers = assessment.widened, Mergers(assessment.widened)
-    is_idle = mergers.is_idle | (model.pivots[0] > 2 * assessment.models.pivots[0]).any(axis=1)
-    return model, mergers, np.flatnonzero(is_idle | (not only_idle))
+    models, mergers = assessment.widened, Mergers(assessment.widened)
+    return (
+        models,
+        mergers,
+        mergers.is_idle | (models.pivots > 2 * assessment.models.pivots).any(axis=2) | (not only_idle),
+    )
 
 
 class Moves:
-    """The moves that one run could make, to be tried a few at a time."""
+    """The moves that one run of each of some groups could make, to be tried a few at a time.
 
-    def __init__(self, trials: Trials, only_idle: bool) -> None:
+    `earlier` holds those of runs that these came from. Most moves leave most components as they were.
+    """
+
+    def __init__(self, trials: Trials, runs: Runs, only_idle: bool, earlier: "Moves | None" = None) -> None:
         assert trials.sample is not None
-        self.trials, self.sample, self.only_idle = trials, trials.sample, only_idle
-        self._shares = self.sample.weights / self.sample.weights.sum()
-        self._uniforms = trials.problem.generator.random(len(self.sample))
-        self._splits: dict[bytes, list[Split]] = {}  # by a component's rows, which most moves leave as they were
-        self._untried: list[Move] = []  # the most promising first
+        self.trials, self.sample, self.models = trials, trials.sample, runs.best.copy()
+        shape, k = runs.shape, runs.shape.n_components
+        self._widened, mergers, is_free = freeable(trials.assess(runs), only_idle)
+        # What a component gains by chance is lost in a merger, and won back in a split.
+        chance = constants.CHANCE_GAIN * shape.n_parameters / k / trials.n_rows[runs.groups, None]
+        losses = np.maximum(mergers.losses - chance, 0.1 * mergers.losses).round(9)
+        self._losses, self._partners = np.where(is_free & (losses < np.inf), losses, np.inf), mergers.partners
+        # The most probable labels would clip components where they overlap.
+        self._labels = trials.estep.per_row(self.models, Task.DRAWN_LABELS)
+        self._gains = np.full((len(runs), k, N_KINDS), -np.inf)
+        self._leaves = np.zeros(self._labels.shape, np.uint8)  # a bit for each kind of split
+        self._find_splits(earlier, is_free.max(axis=1))
+        # Every single move frees the cheapest component.
+        promises = self._gains.reshape(len(runs), -1) - self._losses.min(axis=1, keepdims=True)
+        self._promises = np.fmax(promises.round(9), -np.inf)
 
-    def start_from(self, run: Run) -> None:
-        model, mergers, free = freeable(self.trials.assess([run]), self.only_idle)
-        self._model, self._untried = run.best, []
-        if free.size:
-            self._labels = self._drawn_labels(run.best)
-            self._untried = self._ranked(model, mergers, free)
+    def _find_splits(self, earlier: "Moves | None", is_wanted: np.ndarray) -> None:
+        (n_models, length), groups, k = self._labels.shape, self.models.groups, self.models.shape.n_components
+        n_sets, is_real = n_models * k, np.arange(length) < self.sample.sizes[groups, None]
+        firsts = k * np.arange(n_models)[:, None]
+        sets = np.where(is_real, self._labels + firsts, n_sets)
+        sizes = np.bincount(sets.ravel(), minlength=n_sets + 1)[:-1]
+        is_due = (sizes > 1) & is_wanted.repeat(k)
+        if earlier is not None:
+            same = earlier.models.groups.searchsorted(groups)
+            has_moved = (earlier._labels[same] != self._labels) & is_real
+            changes = np.concatenate([sets[has_moved], (earlier._labels[same] + firsts)[has_moved]])
+            is_kept = is_due & (np.bincount(changes, minlength=n_sets) <= _SAME_ROWS * sizes)
+            self._gains.reshape(n_sets, -1)[is_kept] = earlier._gains[same].reshape(n_sets, -1)[is_kept]
+            self._leaves, is_due = earlier._leaves[same] * ~has_moved, is_due & ~is_kept
+        order = sets.astype(np.min_scalar_type(n_sets)).argsort(axis=None, kind="stable")
+        starts, due = sizes.cumsum() - sizes, np.flatnonzero(is_due)
+        widths = np.sqrt(np.sort(self._widened.variances, axis=1)[:, self.models.shape.n_covariances // 2])
+
+        def split(batch: np.ndarray) -> None:
+            places, is_member = padded_rows(starts[due[batch]], sizes[due[batch]])
+            self._split(due[batch] // k, due[batch] % k, order[places] % length, is_member, widths)
+
+        shared(split, similar_sizes(sizes[due], self.models.shape.n_features + 8, _BATCH_VALUES))
+
+    def _split(self, m: np.ndarray, c: np.ndarray, rows: np.ndarray, is_member: np.ndarray, widths: np.ndarray) -> None:
+        """Component `c` of model `m` has these rows, for a list of them."""
+        models, places = self._widened, self.models.groups[m, None] * self._labels.shape[1] + rows
+        offsets = (self.sample.values.take(places, axis=0) - models.means[m, c, None]).swapaxes(1, 2).copy()
+        offsets[np.isnan(offsets)] = 0.0
+        shares = self.sample.shares.take(places) * is_member
+        totals, whiteners = shares.sum(axis=1, keepdims=True), models.whiteners[m, c % models.shape.n_covariances]
+        gains, leaves = splits_of(models.shape, offsets, shares / totals, is_member.sum(axis=1), widths[m], whiteners)
+        self._gains[m, c] = totals * gains
+        bits = np.packbits(leaves, axis=1, bitorder="little")[:, 0]
+        self._leaves.put((m[:, None] * self._labels.shape[1] + rows)[is_member], bits[is_member])
 
     @property
-    def best_promise(self) -> float:
-        return self._untried[0].promise if self._untried else -np.inf
+    def best_promises(self) -> np.ndarray:
+        """For each model, of the moves that are left."""
+        return self._promises.max(axis=1)
 
-    def take(self, count: int, least_promise: float) -> list[Run]:
-        """Up to `count` new runs: one with all the promising moves that go together, and others with one move each."""
-        together = disjoint([move for move in self._untried if move.promise > max(least_promise, 0.0)])
-        plans, tried = [together] if len(together) > 1 else [], set()
-        for move in self._untried:
-            if len(plans) < count and move.promise > least_promise and id(move.rows) not in tried:
-                plans.append([move])
-                tried.add(id(move.rows))
-        self._untried = [move for move in self._untried if id(move.rows) not in tried]
-        return new_runs(self._applied(plans), self.trials.steps) if plans else []
+    def take(self, counts: np.ndarray, least_promises: np.ndarray) -> Runs | None:
+        """Up to `counts` new runs for each model.
 
-    def _drawn_labels(self, model: Parameters) -> np.ndarray:
-        """Labels drawn by their probabilities. The most probable ones would clip components where they overlap."""
-        rows, k = self.sample.source.rows, model.shape.n_components
-        probabilities, size = PerRow(model, Task.PROBABILITIES, self.trials.problem.backend), _BATCH_VALUES // k + 1
-        parts = (slice(first, first + size) for first in range(0, len(rows), size))
-        labels = [(probabilities(rows[part]).cumsum(axis=1) < self._uniforms[part, None]).sum(axis=1) for part in parts]
-        return np.minimum(np.concatenate(labels), k - 1)
+        One has all the promising moves that go together, and the others have one move each.
+        """
+        together = self._together(np.where(counts > 0, np.maximum(least_promises, 0.0), np.inf))
+        counts = counts - np.bincount(together.models, minlength=len(counts))
+        order = np.argsort(-self._promises, axis=1, kind="stable")[:, : counts.max()]
+        is_taken = np.take_along_axis(self._promises, order, 1) > least_promises[:, None]
+        m, turn = np.nonzero(is_taken & (np.arange(order.shape[1]) < counts[:, None]))
+        singles = Plans(m, len(together.models) + np.arange(len(m)), self._losses.argmin(axis=1)[m], order[m, turn])
+        if not len(m) + len(together.models):
+            return None
+        self._promises[m, singles.splits] = -np.inf
+        alone = np.flatnonzero(counts[together.models[together.plans]] == 0)  # or they would be offered again
+        self._promises[together.models[together.plans[alone]], together.splits[alone]] = -np.inf
+        return Runs.new(
+            self._applied(Plans(*map(np.concatenate, zip(together, singles, strict=True)))), self.trials.steps
+        )
 
-    def _ranked(self, model: Parameters, mergers: Mergers, free: np.ndarray) -> list[Move]:
-        k, labels, splits = model.shape.n_components, self._labels, []
-        order = np.argsort(labels, kind="stable")
-        for donor, rows in enumerate(np.split(order, np.cumsum(np.bincount(labels, minlength=k))[:-1])):
-            if (key := rows.tobytes()) not in self._splits:
-                offsets = np.nan_to_num(self.sample.values[rows] - model.means[0, donor])
-                found = splits_of(model, donor, offsets, self._shares[rows], self.trials.problem.generator)
-                self._splits[key] = [Split(gain, rows[which]) for gain, which in found]
-            splits += [(donor, *split) for split in self._splits[key]]
-        # What a component gains by chance is lost in a merger, and won back in a split.
-        chance = constants.CHANCE_GAIN * model.shape.n_parameters / k / self.trials.n_rows
-        losses = np.maximum(mergers.losses - chance, 0.1 * mergers.losses)
-        promises = np.array([gain for _, gain, _ in splits])[:, None] - losses[free]
-        moves = []
-        for index in np.argsort(-promises.round(9), axis=None, kind="stable")[: _MOVES_KEPT * k].tolist():
-            (donor, _, rows), freed = splits[index // len(free)], int(free[index % len(free)])
-            moves.append(Move(promises.flat[index], freed, int(mergers.partners[freed]), donor, rows))
-        return moves
+    def _together(self, least_promises: np.ndarray) -> Plans:
+        """Pair the best splits with the cheapest mergers, for as long as that promises, using no component twice."""
+        each, k = np.arange(len(self._losses)), self.models.shape.n_components
+        untried = np.where(self._promises.reshape(self._gains.shape) > -np.inf, self._gains, -np.inf)
+        gains, kinds, losses = untried.max(axis=2), untried.argmax(axis=2), self._losses.copy()
+        moves = [np.zeros((3, 0), int)]
+        for _ in range(k // 2 if k > 3 else 0):
+            donors, freed = gains.argmax(axis=1), losses.argmin(axis=1)
+            if not (m := np.flatnonzero(gains[each, donors] - losses[each, freed] > least_promises)).size:
+                break
+            moves.append(np.array([m, freed[m], donors[m] * N_KINDS + kinds[m, donors[m]]]))
+            for used in donors, freed, self._partners[each, freed]:
+                gains[each, used], losses[each, used] = -np.inf, np.inf
+                losses[self._partners == used[:, None]] = np.inf
+        m, freed, splits = np.concatenate(moves, axis=1)
+        models = np.flatnonzero(is_many := np.bincount(m, minlength=len(each)) > 1)
+        return Plans(models, models.searchsorted(m[is_many[m]]), freed[is_many[m]], splits[is_many[m]])
 
-    def _applied(self, plans: list[list[Move]]) -> Parameters:
+    def _applied(self, moves: Plans) -> Parameters:
         """A start for each plan. Components that no move touches keep their places."""
-        model, labels = self._model, self._labels
-        edited, touched = np.tile(labels, (len(plans), 1)), np.zeros((len(plans), model.shape.n_components), bool)
-        for m, plan in enumerate(plans):
-            for move in plan:
-                edited[m, labels == move.freed] = move.partner
-                edited[m, move.rows] = move.freed
-                touched[m, move.components] = True
-        starts, fresh = model[[0] * len(plans)], self.trials.steps.m_step(self.trials.moments_of(edited))
+        (models, plans, freed, splits), shape = moves, self.models.shape
+        (donors, kinds), partners = np.divmod(splits, N_KINDS), self._partners[models[plans], freed]
+        # A row's new label follows from its old one, and from its bits.
+        relabelling = np.tile(np.arange(shape.n_components)[:, None], (len(models), 1, 1 << N_KINDS))
+        relabelling[plans, freed] = partners[:, None]
+        leaves = np.arange(1 << N_KINDS) >> kinds[:, None] & 1
+        relabelling[plans, donors] = np.where(leaves, freed[:, None], relabelling[plans, donors])
+        edited = relabelling[np.arange(len(models))[:, None], self._labels[models], self._leaves[models]]
+        touched = np.zeros((len(models), shape.n_components), bool)
+        touched[plans, freed] = touched[plans, partners] = touched[plans, donors] = True
+        starts = self.models[models]
+        fresh = self.trials.steps.m_step(self.trials.moments_of(edited, starts.groups))
         starts.weights[touched], starts.means[touched] = fresh.weights[touched], fresh.means[touched]
         starts.weights[:] /= starts.weights.sum(axis=1, keepdims=True)
-        replaced = slice(None) if model.shape.is_tied else touched
-        starts.covariances[replaced], starts.whiteners[replaced] = (
-            fresh.covariances[replaced],
-            fresh.whiteners[replaced],
-        )
+        replaced = slice(None) if shape.is_tied else touched
+        starts.covariances[replaced] = fresh.covariances[replaced]
+        starts.whiteners[replaced] = fresh.whiteners[replaced]
         return starts

@@ -4,18 +4,21 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...core.run import TOLERANCE
 from ...core.tasks import Task
+from ...model.batch import stacked
 from ...model.moments import BatchMoments
 from ...model.parameters import Parameters
 from .. import constants
-from ..em import Run, stacked
 from ..problem import row_work
+from ..runs import Runs, leaders
 from ..sampling import Sample
 from ..steps.quasi_newton import default_steps
 from ..steps.textbook import Steps
 from . import samples
+from .mergers import Mergers
 from .moves import Moves
-from .starts import VARIED, Starts, varied
+from .starts import VARIED, Kinds, Starts
 from .trials import Trials, is_wide
 
 _STEP_WORK = 150  # for each value of a model
@@ -24,26 +27,27 @@ _STEP_WORK = 150  # for each value of a model
 def new_search(steps: Steps, init_params: str | None, most_passes: int, is_scikit_learns: bool) -> "Search":
     """Draw the samples, and set the budget. A literal search makes scikit-learn's starts."""
     problem = steps.problem
-    most = np.inf if is_scikit_learns else samples.heaviest_row(problem)
-    budget = max(constants.LEAST_BUDGET, constants.BUDGET_PASSES * problem.count.n_rows * row_work(problem.shape))
+    most = np.full(1, np.inf) if is_scikit_learns else samples.heaviest_rows(problem)
+    budget = constants.LEAST_BUDGET + constants.BUDGET_PASSES * problem.count.n_rows * row_work(problem.shape)
     kinds = VARIED if init_params is None else [(init_params, "raw" if is_scikit_learns else "standard")]
 
     def on(small: Sample, large: Sample) -> Search:
         lighter = samples.capped(large, most)
         small = lighter if small is large else samples.capped(small, most)
-        return Search(steps, small, lighter, kinds, most_passes, budget)
+        return Search(steps, small, lighter, kinds, most_passes, budget.copy())
 
     small, large = samples.plain_samples(problem)
-    if small.is_whole or (is_scikit_learns and init_params) or problem.shape.n_components == 1:
+    is_all_seen = small is large and problem.sample.is_whole
+    if is_all_seen or (is_scikit_learns and init_params) or problem.shape.n_components == 1:
         return on(small, large)
     return on(*samples.with_rare_rows(problem, small, large, on(small, large).pilot()))
 
 
 class Search:
-    """Spends a budget, in the units of `row_work`, on finding the best run on the `large` sample."""
+    """Finds each group's best run on the `large` sample. Each has a budget, in the units of `row_work`."""
 
     def __init__(
-        self, steps: Steps, small: Sample, large: Sample, kinds: list[tuple[str, str]], most_passes: int, budget: float
+        self, steps: Steps, small: Sample, large: Sample, kinds: Kinds, most_passes: int, budget: np.ndarray
     ) -> None:
         self.problem, self.kinds, self.most_passes, self._budget = steps.problem, kinds, most_passes, budget
         self.small_sample, self.large_sample = small, large
@@ -53,7 +57,7 @@ class Search:
     def _diagonal(self) -> "Search":
         """The same search with diagonal covariances, under which EM still moves rows when they are few."""
         problem = self.problem.reshaped(self.problem.shape.with_covariance("diag"))
-        budget = max(constants.LEAST_BUDGET, self._budget / problem.shape.n_features)  # as its passes cost less
+        budget = constants.LEAST_BUDGET + constants.BUDGET_PASSES * problem.count.n_rows * row_work(problem.shape)
         large = replace(self.large_sample, is_whole=False)  # it only makes a start, so it need not be exact
         small = large if self.small is self.large else self.small_sample
         return Search(default_steps(problem), small, large, self.kinds, self.most_passes, budget)
@@ -61,80 +65,135 @@ class Search:
     def pilot(self) -> Parameters:
         """A rough model of the bulk of the rows."""
         search = self._diagonal() if is_wide(self.problem.shape) else self
-        trials = search.small
-        runs = trials.started(Starts(trials).make(varied(2), runs_kmeans=False))
+        trials, groups = search.small, self.problem.groups
+        count = search._affordable(trials, 1, 2)
+        runs = trials.started(Starts(trials, groups).make(VARIED, 0, count, runs_kmeans=False))
         return trials.assess(search._narrow(trials, runs, constants.SHORT_RUN // 2, 1)).widened
 
-    def starts(self, count: int, n_made: int) -> BatchMoments:
+    def starts(self, first: int, count: int) -> BatchMoments:
         """For runs that the user has counted."""
-        return Starts(self.large).make(varied(count, n_made, self.kinds))
+        return Starts(self.large, self.problem.groups).make(self.kinds, first, count)
 
-    def _pass_work(self, trials: Trials) -> float:
+    def _pass_work(self, trials: Trials) -> np.ndarray:
         assert trials.sample is not None
-        reading = len(trials.sample) * row_work(self.problem.shape) * (1.0 if trials.sample.is_whole else 0.5)
+        reading = trials.sample.sizes * row_work(self.problem.shape) * (1.0 if trials.sample.is_whole else 0.5)
         return reading + _STEP_WORK * self.problem.shape.n_values
 
-    def _affordable(self, trials: Trials, fewest: int, most: int) -> int:
-        """How many runs the rest of the budget pays for."""
-        return int(np.clip(self._budget / (constants.PRICE_OF_A_RUN * self._pass_work(trials)), fewest, most))
+    def _affordable(self, trials: Trials, fewest: int, most: np.ndarray | int) -> np.ndarray:
+        """How many runs the rest of each group's budget pays for."""
+        count = self._budget / (constants.PRICE_OF_A_RUN * self._pass_work(trials))
+        return np.maximum(np.minimum(count, most), fewest).astype(int)
 
-    def _narrow(self, trials: Trials, runs: list[Run], n_passes: int, n_kept: int) -> list[Run]:
-        """The best few after `n_passes`, with runs that have met counted once."""
-        before = sum(len(run.bounds) for run in runs)
-        trials.run_em(runs, min(n_passes, self.most_passes))
-        self._budget -= (sum(len(run.bounds) for run in runs) - before) * self._pass_work(trials)
-        if len(runs) == 1:
+    def _run(self, trials: Trials, runs: Runs, n_passes: np.ndarray | int) -> Runs:
+        before = runs.n_passes.copy()
+        trials.run_em(runs, np.minimum(n_passes, self.most_passes))
+        self._budget -= np.bincount(runs.groups, runs.n_passes - before, len(self._budget)) * self._pass_work(trials)
+        return runs
+
+    def _narrow(self, trials: Trials, runs: Runs, n_passes: np.ndarray | int, n_kept: np.ndarray | int) -> Runs:
+        """Each group's best few after `n_passes`, with runs that have met counted once."""
+        self._run(trials, runs, n_passes)
+        if len(runs) == 1 or (runs.groups[1:] > runs.groups[:-1]).all():
             return runs
-        scores = trials.scores(runs)
-        order = np.argsort(-np.round(scores - scores.max(), 9), kind="stable")
-        is_new = np.r_[True, ~(-np.diff(scores[order]) < 1e-7)]
-        return [runs[m] for m in order[is_new][:n_kept]]
+        return runs[leaders(runs.groups, trials.scores(runs), n_kept)]
 
-    def _cheap_models(self) -> list[Parameters]:
-        """The best diagonal mixture, and then k-means run to its end in two metrics."""
-        diagonal = self._diagonal()
-        if self.kinds is not VARIED:
-            return [diagonal._race([]).best]
-        starts, large = Starts(diagonal.small), diagonal.large
-        count = diagonal._affordable(
-            diagonal.small, constants.FEWEST_STARTS // 2, constants.MOST_STARTS // constants.CULL
-        )
-        fits = [starts.best_kmeans(starts.seeds([("kmeans", metric)] * count)) for metric in ("extent", "standard")]
-        mixture = diagonal._race(large.started(large.estep.moments(stacked(fits), Task.HARD_MOMENTS))).best
-        pairs = [fit[[0, 0]] for fit in fits]
-        for pair in pairs:
-            pair.means[1] = mixture.means[0]  # k-means has no moves, so it borrows the mixture's repairs
-        return [mixture, *map(starts.best_kmeans, pairs)]
-
-    def best(self) -> Run:
-        shape, large = self.problem.shape, self.large
+    def best(self) -> Runs:
+        shape, large, groups = self.problem.shape, self.large, self.problem.groups
+        if shape.n_components == 1:
+            return large.started(large.moments_of(np.zeros(self.large_sample.shares.shape, int), groups))
         if not is_wide(shape):
-            return self._race([])
-        partitions = {}  # by a key that ignores the order of the components
-        for model in self._cheap_models():
-            labels = large.estep.per_row(model, Task.LABELS)
-            partitions[np.sort(np.bincount(labels, np.arange(len(labels)) ** 1.5)).tobytes()] = labels
-        runs = large.started(large.moments_of(np.array(list(partitions.values()))))
-        if not large.is_starved:
-            return self._race(runs)
-        if len(runs) == 1:
-            return runs[0]
-        scores = large.scores(runs)
-        scores[0] -= shape.n_components * shape.n_features / large.n_rows  # its labels were tuned to as many variances
-        return runs[int(scores.argmax())]
+            return self._race(groups)
+        diagonal = self._diagonal()
+        mixtures = diagonal._race(groups)
+        runs = self._partitioned_by(mixtures.best)
+        is_plain = Mergers(large.assess(runs).widened).have_distinct_means(large.n_rows).all(axis=1)
+        if (hard := np.flatnonzero(~is_plain)).size:
+            runs[hard] = self._race_wide(hard, diagonal._cheap_models(mixtures[hard]))
+        return runs
 
-    def _race(self, runs: list[Run]) -> Run:
-        """New starts race on the small sample, and the best of them join the `runs` on the large one."""
-        small, large, short = self.small, self.large, constants.SHORT_RUN
-        count = self._affordable(small, max(constants.FEWEST_STARTS - 2 * len(runs), 1), constants.MOST_STARTS)
-        kinds = varied(count if self.problem.shape.n_components > 1 else 1, len(runs), self.kinds)
-        racers = small.started(Starts(small).make(kinds, runs_kmeans=self.kinds is not VARIED))
-        racers = self._narrow(small, racers, short, max(count // constants.CULL, 2))
+    def _partitioned_by(self, models: Parameters) -> Runs:
+        """Runs from the labels of models that may have another covariance type. Equal labellings count once."""
+        labels, k = self.large.estep.per_row(models, Task.LABELS), models.shape.n_components
+        marks = np.arange(labels.shape[1]) ** 1.5 * (self.large_sample.shares[models.groups] > 0)
+        sums = np.bincount((labels + k * np.arange(len(labels))[:, None]).ravel(), marks.ravel(), k * len(labels))
+        keys = np.c_[models.groups, np.sort(sums.reshape(-1, k), axis=1)]  # they ignore the order of the components
+        new = np.sort(np.unique(keys, axis=0, return_index=True)[1])
+        return self.large.started(self.large.moments_of(labels[new], models.groups[new]))
+
+    def _cheap_models(self, mixtures: Runs) -> Parameters:
+        """The best diagonal mixtures, and then k-means run to its end in two metrics."""
+        if self.kinds is not VARIED:
+            return mixtures.best
+        starts, large, fits = Starts(self.small, mixtures.groups), self.large, []
+        counts = self._affordable(self.small, constants.FEWEST_KMEANS, constants.MOST_STARTS // constants.CULL)
+        for number, metric in enumerate(("extent", "standard"), 1):
+            seeds = starts.seeds([("kmeans", metric)], number * constants.MOST_STARTS, counts[mixtures.groups])
+            borrowed = seeds[seeds.groups.searchsorted(mixtures.groups)]
+            borrowed.means[:] = mixtures.best.means  # k-means has no moves, so it borrows the mixture's repairs
+            fits.append(starts.best_kmeans(stacked([seeds, borrowed])))
+        runs = large.started(large.estep.moments(stacked(fits), Task.HARD_MOMENTS))
+        return stacked([self._narrow(large, mixtures + runs, constants.SHORT_RUN, 1).best, *fits])
+
+    def _race_wide(self, groups: np.ndarray, cheap_models: Parameters) -> Runs:
+        shape, large, runs = self.problem.shape, self.large, self._partitioned_by(cheap_models)
+        if not large.is_starved:
+            return self._race(groups, runs)
+        if len(runs) == len(groups):
+            return runs
+        scores = large.scores(runs).copy()
+        # The mixtures' labels were tuned to as many variances.
+        scores[: len(groups)] -= shape.n_components * shape.n_features / large.n_rows[groups]
+        return runs[leaders(runs.groups, scores, 1)]
+
+    def _racers(self, groups: np.ndarray, first: np.ndarray, counts: np.ndarray) -> Runs:
+        """New starts, after a short run on the small sample."""
+        moments = Starts(self.small, groups).make(self.kinds, first[groups], counts[groups], self.kinds is not VARIED)
+        return self._run(self.small, self.small.started(moments), constants.SHORT_RUN)
+
+    def _agree(self, runs: Runs) -> np.ndarray:
+        """For each group, whether most of its runs have met at the best score, and not one alone."""
+        scores, n_groups = self.small.scores(runs), self.problem.n_groups
+        best = np.full(n_groups, -np.inf)
+        np.maximum.at(best, runs.groups, scores)
+        least = best - np.maximum(constants.AGREEMENT / self.small.n_rows, 2 * self.small.stops[:, TOLERANCE])
+        n_agreeing = np.bincount(runs.groups, scores >= least[runs.groups], n_groups)
+        return (n_agreeing > 1) & (2 * n_agreeing > np.bincount(runs.groups, minlength=n_groups))
+
+    def _race(self, groups: np.ndarray, entrants: Runs | None = None) -> Runs:
+        """New starts race on the small sample, and the best of them join any `entrants` on the large one.
+
+        A group gets as many starts as it turns out to need.
+        """
+        small, large, short, n_groups = self.small, self.large, constants.SHORT_RUN, self.problem.n_groups
+        is_open, agree = np.zeros((2, n_groups), bool)
+        is_open[groups] = True
+        # Entrants stand in for the first few kinds of start.
+        first = np.full(n_groups, 0 if entrants is None else constants.FIRST_STARTS)
+        counts = self._affordable(small, 1, constants.FIRST_STARTS)
+        racers = self._racers(groups, first, counts)
+        if entrants is None and (agree := self._agree(racers)).any():
+            best = racers[leaders(racers.groups, racers.scores, 1)]
+            is_open[groups] = ~(agree[groups] & small.are_apart(best))
+            if not is_open.any():
+                racers = best
+        fewest = constants.FIRST_STARTS * (entrants is None and self.problem.shape.row_length > 1)
+        most = np.where(agree, constants.FIRST_STARTS, constants.MOST_STARTS - counts)
+        more = is_open * self._affordable(small, fewest, most)
+        if more.any():
+            racers += self._racers(np.flatnonzero(more), first + counts, more)
+            agree = np.where(more > 0, self._agree(racers), agree)
+        runs = self._narrow(small, racers, short, np.where(agree, 1, np.maximum((counts + more) // constants.CULL, 2)))
         if small is not large:
-            racers = self._narrow(small, racers, 2 * short, self._affordable(large, 2, count))
-            racers = [run.moved(int(small.n_rows), large.steps) for run in racers]
-        runs = self._narrow(large, racers + runs, constants.LONG_RUN if small is large else short, 2)
-        return self.improved(self._narrow(large, runs, self._last_passes, 1)[0])
+            runs = self._narrow(small, runs, 2 * short, self._affordable(large, 1, constants.MOST_STARTS))
+            runs = runs.moved(small.n_rows, large.steps)
+        runs = runs if entrants is None else runs + entrants
+        runs = self._narrow(large, runs, constants.LONG_RUN if small is large else short, self._affordable(large, 1, 2))
+        runs = self._narrow(large, runs, self._last_passes, 1)
+        if (unsettled := np.flatnonzero(is_open[groups])).size:
+            # Moves that promise nothing are worth a try only where the starts have shown many optima.
+            self.improve(some := runs[unsettled], np.where(agree | is_wide(self.problem.shape), 0.0, -np.inf))
+            runs[unsettled] = some
+        return runs
 
     @property
     def _last_passes(self) -> int:
@@ -142,30 +201,53 @@ class Search:
         return self.most_passes if self.large_sample.is_whole else constants.LONG_RUN
 
     @property
-    def clear_gain(self) -> float:
+    def clear_gain(self) -> np.ndarray:
         """What BIC asks of one more component, for each row."""
         shape, n_rows = self.problem.shape, self.large.n_rows
         return 0.5 * shape.n_parameters / shape.n_components * np.log(n_rows) / n_rows
 
-    def improved(self, run: Run, only_idle: bool = False, margin: float = 0.0, least_promise: float = -np.inf) -> Run:
-        """Make moves that raise the score by more than the `margin`, until none that is left promises much."""
-        trials, shape = self.large, self.problem.shape
-        if shape.n_components == 1:
-            return run
-        moves, margin = Moves(trials, only_idle), max(margin, 2 * self.problem.tolerance(self.large_sample))
-        worthwhile = max(margin, shape.n_parameters / shape.n_components / self.problem.n_effective)
-        moves.start_from(run)
-        for _ in range(2 + shape.n_components):
-            if self._budget < 0 or is_wide(shape):
-                least_promise = max(least_promise, 0.0)  # there is no time for long shots
-            if not (rivals := moves.take(constants.MOST_MOVES // (2 if self._budget < 0 else 1), least_promise)):
-                break
-            rivals = self._narrow(trials, rivals, constants.SHORT_RUN, max(len(rivals) // constants.CULL, 1))
-            (rival,) = self._narrow(trials, rivals, constants.LONG_RUN, 1)
-            if np.diff(trials.scores([run, rival]))[0] > 0:
-                self._narrow(trials, [rival], self._last_passes, 1)
-            if (gain := np.diff(trials.scores([run, rival]))[0]) > margin:
-                moves.start_from(run := rival)
-            if max(gain, moves.best_promise) <= worthwhile:
-                break
-        return run
+    def improve(
+        self,
+        runs: Runs,
+        least_promise: np.ndarray | float = -np.inf,
+        margin: np.ndarray | float = 0.0,
+        only_idle: bool = False,
+    ) -> np.ndarray:
+        """Make moves that raise a run's score by more than the `margin`, until none that is left promises much.
+
+        There is at most one run for each group, in order. Returns which of them have changed.
+        """
+        trials, shape, has_moved = self.large, self.problem.shape, np.zeros(len(runs), bool)
+        margin = np.maximum(margin, 2 * self.problem.stops(self.large_sample)[:, TOLERANCE])
+        worthwhile = np.maximum(margin, shape.n_parameters / shape.n_components / self.problem.n_effective)
+        turns_left = np.full(self.problem.n_groups, 2 + shape.n_components)
+        going, moves = np.arange(len(runs) if shape.n_components > 1 else 0), None
+        while going.size:
+            moves, groups = Moves(trials, runs[going], only_idle, moves), runs.groups[going]
+            is_trying, goes_on = np.ones(len(going), bool), np.zeros(len(going), bool)
+            while is_trying.any():
+                has_time = self._budget > 0
+                counts = self._affordable(trials, 1, constants.MOST_MOVES)
+                least = np.where(has_time, least_promise, np.maximum(least_promise, 0.0))  # no long shots without time
+                if (rivals := moves.take(counts[groups] * is_trying, least[groups])) is None:
+                    break
+                gains, rivals = np.zeros(len(going)), self._best_rivals(rivals, runs)
+                tried = groups.searchsorted(rivals.groups)
+                gains[tried] = rivals.scores - runs.scores[going[tried]]
+                is_won = gains > margin[groups]
+                runs[going[is_won]], has_moved[going[is_won]] = rivals[np.flatnonzero(is_won[tried])], True
+                turns_left[groups] -= is_trying * np.where(is_won | has_time[groups], 1, 1 + shape.n_components // 3)
+                is_worthwhile = (np.maximum(gains, moves.best_promises) > worthwhile[groups]) & (turns_left[groups] > 0)
+                goes_on |= is_won & is_worthwhile
+                is_trying &= np.isin(groups, rivals.groups) & ~is_won & is_worthwhile
+            going = going[goes_on]
+        return has_moved
+
+    def _best_rivals(self, rivals: Runs, runs: Runs) -> Runs:
+        """Race them, and score each group's best. One that beats its group's run is finished."""
+        trials, counts = self.large, np.bincount(rivals.groups, minlength=self.problem.n_groups)
+        rivals = self._narrow(trials, rivals, constants.SHORT_RUN, np.maximum(counts // constants.CULL, 1))
+        rivals = self._narrow(trials, rivals, constants.LONG_RUN, 1)
+        is_better = trials.scores(rivals) > trials.scores(runs)[runs.groups.searchsorted(rivals.groups)]
+        trials.scores(self._run(trials, rivals, self._last_passes * np.bincount(rivals.groups, is_better, len(counts))))
+        return rivals

@@ -9,15 +9,25 @@ from ...backends.backend import PerRow
 from ...core.rows import Rows
 from ...core.tasks import Task
 from ...model.parameters import Parameters
+from ...model.shape import Shape
 from .. import constants
-from ..problem import Problem, small_size
+from ..problem import Problem, row_work, small_size
 from ..sampling import Sample, draw
+
+_CHEAP_PASS = 1e6  # in the units of `row_work`
+
+
+def is_costly(shape: Shape, n_rows: np.ndarray) -> np.ndarray:
+    """Whether all the rows are better searched as a sample would be: in float32, and with looser tolerances."""
+    return n_rows * row_work(shape) > _CHEAP_PASS
 
 
 def plain_samples(problem: Problem) -> tuple[Sample, Sample]:
     """A small sample to race starts on, and a large one to refine them on. They may be the same."""
     large = problem.sample
-    if len(large) <= 2 * small_size(problem.shape):
+    if large.is_whole and is_costly(problem.shape, large.sizes).all() and large.source.rows.weights is None:
+        large = replace(large, is_whole=False)
+    if large.sizes.max() <= 2 * small_size(problem.shape):
         return large, large
     return draw(large.source, small_size(problem.shape), problem.new_seed(), problem.backend.takes_gaps)[0], large
 
@@ -34,39 +44,46 @@ def with_rare_rows(problem: Problem, small: Sample, large: Sample, pilot: Parame
     """A uniform sample misses a small far cluster, so add the rows that a first fit cannot explain."""
     scores, size, is_one = PerRow(pilot, Task.SCORES, problem.backend), constants.STRATUM_ROWS, small is large
     # A Gaussian's own tail totals about 0.2 for each row of the source, so a row at the cap is sure to be drawn.
-    cap = max(problem.count.n_rows / size, 100.0)
+    cap = max(problem.count.n_rows[0] / size, 100.0)
     rarity = partial(_rarity, scores, float(np.quantile(scores(large.source.rows), 0.01)), cap)
-    if not large.is_whole:
+    if not problem.sample.is_whole:
         large = large.with_stratum(problem.source, size, problem.new_seed(), problem.backend.takes_gaps, rarity)
     if is_one:
         return large, large
     return small.with_stratum(large.source, size // 4, problem.new_seed(), problem.backend.takes_gaps, rarity), large
 
 
-def heaviest_row(problem: Problem) -> float:
-    """The most weight that a row has in the search, so that no single row passes for a cluster."""
+def heaviest_rows(problem: Problem) -> np.ndarray:
+    """For each group, the most weight that a row has in the search, so that no single row passes for a cluster."""
     sample = problem.sample
-    if sample.has_counts:  # repeats are rows like any others
-        return np.inf
-    most = 3 * float(np.quantile(sample.weights, 0.9, method="lower"))
-    return max(most, constants.HEAVIEST_ROW * np.minimum(sample.weights, 100 * most).sum() / problem.shape.n_components)
+    if sample.has_counts.all():  # repeats are rows like any others
+        return np.full((problem.n_groups, 1), np.inf)
+    weights, sizes = np.sort(sample.by_group(sample.weights), axis=1), sample.sizes
+    most = 3 * weights[problem.groups, (0.9 * (sizes - 1)).astype(int) - sizes, None]
+    bulk = np.minimum(weights, 100 * most).sum(axis=1, keepdims=True)
+    most = np.maximum(most, constants.HEAVIEST_ROW * bulk / problem.shape.n_components)
+    return np.where(sample.has_counts[:, None], np.inf, most)
 
 
-def capped(sample: Sample, most: float) -> Sample:
-    if sample.weights.max() <= most:
+def capped(sample: Sample, most: np.ndarray) -> Sample:
+    if not (sample.by_group(sample.weights) > most).any():
         return sample
-    return replace(sample, weights=np.minimum(sample.weights, most), is_whole=False)
+    return replace(sample, weights=np.minimum(sample.by_group(sample.weights), most).ravel(), is_whole=False)
 
 
-def widths_beside_heavy_rows(problem: Problem, model: Parameters) -> np.ndarray:
-    """The least variances that keep each component of the search's model from closing in on its heaviest row.
+def widths_beside_heavy_rows(problem: Problem, models: Parameters) -> np.ndarray:
+    """The least variances that keep each component of the search's models from closing in on its heaviest row.
 
     They bind only where one row has most of a component's weight.
     """
-    sample, k = problem.sample, model.shape.n_components
-    if model.shape.is_tied or not (is_heavy := sample.weights > heaviest_row(problem)).any():
+    sample, k = problem.sample, models.shape.n_components
+    if (
+        models.shape.is_tied
+        or not (is_heavy := (sample.by_group(sample.weights) > heaviest_rows(problem)).ravel()).any()
+    ):
         return np.zeros(1)
-    labels, heaviest = problem.estep(sample).per_row(model, Task.LABELS), np.zeros(k)
+    labels = (problem.estep(sample).per_row(models, Task.LABELS) + k * problem.groups[:, None]).ravel()
+    heaviest = np.zeros(problem.n_groups * k)
     np.maximum.at(heaviest, labels[is_heavy], sample.weights[is_heavy])
-    shares = np.nan_to_num(heaviest / np.bincount(labels, sample.weights, k))
-    return shares[:, None] ** 2 * model.variances[0]
+    shares = np.nan_to_num(heaviest / np.bincount(labels, sample.weights, len(heaviest)))
+    return shares.reshape(-1, k, 1) ** 2 * models.variances

@@ -36,7 +36,8 @@ class Assessment:
     ) -> None:
         self._is_sampled = is_sampled
         self.problem, self.shape, self.models, self.moments = problem, models.shape, models, moments
-        self.component_rows = rows
+        self.component_rows, self.scales = rows, problem.scales[models.groups]
+        self.resolution = problem.resolution[models.groups]
         self.rows, self.freedom = rows_of_covariances(self.shape, rows)
         self.shortage = shortage(self.shape, self.freedom)
         self.shares = np.ones_like(self.rows) if self.shape.is_tied else moments.weights
@@ -56,9 +57,16 @@ class Assessment:
         return is_dependent & self.problem.regulariser.is_binding(models) if is_dependent.any() else is_dependent
 
     @lazy
+    def is_ordinary(self) -> np.ndarray:
+        """For each model: all its covariances have rows enough, and are wider than the rounding, with no point mass."""
+        is_doubted = (np.minimum(self.models.pivots, self.variances) <= 10 * self.resolution) | self.is_thin
+        is_short = (self.shortage > 0) | (self.component_rows < 2)
+        return ~(is_doubted.any(axis=(1, 2)) | is_short.any(axis=1) | self.scales.atom_shares.any(axis=(1, 2, 3)))
+
+    @lazy
     def _unresolved(self) -> np.ndarray:
         """The share of the column's least variance that the rows do not fill."""
-        return np.maximum(1 - self.variances / self.problem.resolution, 0.0)
+        return np.maximum(1 - self.variances / self.resolution, 0.0)
 
     @lazy
     def _atoms(self) -> tuple[np.ndarray, np.ndarray]:
@@ -66,38 +74,38 @@ class Assessment:
 
         Every model is scored on the same blurred rows, so none gains without bound by closing in on them.
         """
-        scales, moments = self.problem.scales, self.moments
+        scales, moments = self.scales, self.moments
         if not scales.atom_shares.any():
             return np.zeros(1), np.zeros(1)
-        widths = scales.peak[:, None] / constants.FLAT_GAIN
-        shares = np.broadcast_to(scales.atom_shares, (*self.variances.shape, scales.atoms.shape[1]))
+        widths = scales.peak[..., None] / constants.FLAT_GAIN
+        shares = np.broadcast_to(scales.atom_shares, (*self.variances.shape, scales.atoms.shape[3]))
         if not self.shape.is_tied:  # by Cantelli's inequality, no greater share of a component can lie on an atom
-            variances = np.maximum(moments.variances, 0.0)[..., None] + scales.floor[:, None] ** 2
+            variances = np.maximum(moments.variances, 0.0)[..., None] + scales.floor[..., None] ** 2
             most = variances / (variances + (moments.means[..., None] - scales.atoms) ** 2)
             shares = np.minimum(most, shares / (self.shares[..., None, None] + 1e-300))
-        blur = (shares * np.maximum(widths**2 - self.problem.resolution[:, None], 0.0)).sum(axis=3)
+        blur = (shares * np.maximum(widths**2 - self.resolution[..., None], 0.0)).sum(axis=3)
         return shares.max(axis=3), self.as_isotropic(blur)
 
     @lazy
     def typical_variances(self) -> np.ndarray:
         """Of the components that are not flat."""
         votes = self.shares[..., None] * (1 - self._unresolved)
-        return typical(self.models.variances, votes, self.as_isotropic(self.problem.scales.spread**2))
+        return typical(self.models.variances, votes, self.as_isotropic(self.scales.spread**2))
 
     def _blurred(self, variances: np.ndarray, is_thin: np.ndarray | bool) -> np.ndarray:
         """Variances of the rows, as they would be if no two rows could share a value."""
-        problem, (on_atom, blur), flatness = self.problem, self._atoms, self._unresolved
+        (on_atom, blur), flatness = self._atoms, self._unresolved
         # Rounding adds its variance to a narrow component. From about one step wide, a component does not notice it.
-        variances = np.maximum(variances, problem.resolution + 0.9 * variances) + blur
+        variances = np.maximum(variances, self.resolution + 0.9 * variances) + blur
         if not (flatness.any() or np.any(is_thin)):
             return variances
-        peaks = self.as_isotropic(problem.scales.peak**2)
+        peaks = self.as_isotropic(self.scales.peak**2)
         unexplained = np.maximum(flatness - on_atom, is_thin)
         return np.maximum(variances, unexplained * peaks / constants.FLAT_GAIN**2)
 
     @lazy
     def _fair_pivots(self) -> np.ndarray:
-        own = np.maximum(self.models.pivots - self.problem.resolution * self._unresolved, 0.0)
+        own = np.maximum(self.models.pivots - self.resolution * self._unresolved, 0.0)
         return np.maximum(self._blurred(own, self.is_thin), self.models.pivots)
 
     @lazy
@@ -147,6 +155,8 @@ class Assessment:
     @lazy
     def widened(self) -> Parameters:
         """The models, with the widths that they are scored by."""
+        if self.is_ordinary.all():
+            return self.models
         added = self._fair_pivots - self.models.pivots
         if self.shortage.any():
             added = np.maximum(added, self.shortage[..., None] * (self._fair_variances - self.models.variances))
@@ -159,6 +169,8 @@ class Assessment:
     @lazy
     def overfit(self) -> np.ndarray:
         """What each model's mean log-likelihood exceeds its score by."""
+        if self.is_ordinary.all():
+            return self._chance_gain if self._is_sampled else np.zeros(len(self.models))
         # No row uses the width of a flat direction, which spares it the half nat that any other direction costs.
         unused = np.maximum(self._unresolved, self.is_thin)
         losses = 0.5 * (np.log(self._fair_pivots / self.models.pivots) + unused).sum(axis=2)
@@ -197,6 +209,8 @@ class Assessment:
 
         BIC charges log N for each parameter, but those of a small component are learnt from its own rows alone.
         """
+        if not self.shortage.any():
+            return np.zeros(len(self.models))
         shape, rows = self.shape, np.maximum(self.rows, 1.0)
         each = shape.n_covariance_parameters / shape.n_covariances
         fair = np.maximum(np.log(rows), 2 * constants.CHANCE_GAIN)  # the score has refunded this much already

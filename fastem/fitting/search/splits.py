@@ -1,92 +1,102 @@
-"""Ways to take some rows out of a component and give them one of their own."""
+"""Ways to take some rows out of a component and give them one of their own.
 
-from typing import NamedTuple
+Many components are split at once. Their rows are padded to one length, with shares of zero.
+"""
 
 import numpy as np
 
-from ...model.parameters import Parameters
+from ...model.shape import Shape
 from .. import constants
 from ..shrinkage import rows_enough
-from .balls import best_ball
-from .directions import least_gaussian_axis, longest_axis
+from .balls import best_balls
+from .directions import centred, least_gaussian_axis, longest_axis
+from .trials import is_wide
 
+N_KINDS = 3  # a cut across the longest axis, one across the least Gaussian axis, and a ball
 _GAUSSIAN_CUT = -0.5 * np.log(1 - 2 / np.pi) / np.log(2)  # the narrowing of a halved Gaussian, over its entropy
-
-
-class Split(NamedTuple):
-    """The log-likelihood per row of the data that a split promises, and the rows that leave."""
-
-    gain: float
-    rows: np.ndarray
 
 
 def entropy(share: np.ndarray) -> np.ndarray:
     """Of a choice between two."""
-    return np.nan_to_num(-share * np.log(share) - (1 - share) * np.log1p(-share))
+    return np.fmax(-share * np.log(share) - (1 - share) * np.log(1 - share), 0.0)
 
 
 def splits_of(
-    model: Parameters,
-    component: int,
-    offsets: np.ndarray,
-    shares: np.ndarray,
-    generator: np.random.Generator,
-) -> list[Split]:
-    """The best split of each kind. `offsets` are the component's rows less its mean, and `shares` their weights."""
-    shape, (n, d), total = model.shape, offsets.shape, shares.sum()
-    if n < 2:
-        return []
-    shares, own = shares / total, 0 if shape.is_tied else component
-    # Widths are measured in those of the usual component, so that one that covers two clusters looks long.
-    points = np.clip(
-        np.ascontiguousarray(offsets.T) / np.sqrt(np.median(model.variances[0], axis=0))[:, None], -1e30, 1e30
-    )
-    axes = [(longest_axis(points, shares), 1)]  # each with the number of dimensions searched for a good cut
-    has_rows = n >= rows_enough(shape)
-    if shape.is_matrix and d > 1 and has_rows:
-        axes.append((least_gaussian_axis(points, shares), d))
-    found = [_best_cut(np.einsum("j,jn->n", axis, points), shares, n_searched) for axis, n_searched in axes]
-    if not shape.is_tied:
-        whitener = model.whiteners[0, own]
-        white = np.einsum("ij,nj->in", whitener, offsets) if shape.is_matrix else whitener * offsets.T
-        white = np.clip(white, -1e9, 1e9).astype(np.float32, order="C")
-        found = [(gain + _gain_from_widths(white, shares, leaves), leaves) for gain, leaves in found]
-        if has_rows:
-            found.append(best_ball(white, shares, generator))
-    return [Split(total * gain, np.flatnonzero(leaves)) for gain, leaves in found if gain > -np.inf]
+    shape: Shape, offsets: np.ndarray, shares: np.ndarray, sizes: np.ndarray, widths: np.ndarray, whiteners: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The best split of each kind: the log-likelihood that it promises for each row, and the rows that leave.
+
+    `offsets` is components x D x rows, each less its component's mean. They are measured in `widths`, those of the
+    usual component, so that one that covers two clusters looks long.
+    """
+    n_sets, d, n = offsets.shape
+    gains, leaves = np.full((n_sets, N_KINDS), -np.inf), np.zeros((n_sets, N_KINDS, n), bool)
+    rough_shares = shares.astype(np.float32)
+    points = centred((offsets / widths[..., None]).clip(-1e15, 1e15).astype(np.float32), rough_shares)
+    along = [np.einsum("sj,sjn->sn", longest_axis(points, rough_shares), points)]
+    # The other kinds look in every direction, and for a matrix that takes as many rows as it has values.
+    has_rows = sizes >= max(rows_enough(shape), shape.row_length**2)
+    if shape.row_length > 1 and has_rows.any():
+        along.append(
+            np.einsum(
+                "sj,sjn->sn", least_gaussian_axis(offsets / widths[..., None], shares), offsets / widths[..., None]
+            )
+        )
+    cuts, n_searched = slice(len(along)), np.array([1, d][: len(along)])
+    gains[:, cuts], leaves[:, cuts] = _best_cuts(np.stack(along, axis=1, dtype=np.float64), shares, sizes, n_searched)
+    gains[~has_rows, 1] = -np.inf
+    is_whitened = has_rows | (not is_wide(shape))
+    if not shape.is_tied and is_whitened.any():
+        white = np.einsum("sij,sjn->sin", whiteners, offsets) if shape.is_matrix else whiteners * offsets
+        white = white.clip(-1e9, 1e9).astype(np.float32)
+        if d > 1:
+            gains[:, cuts] += is_whitened[:, None] * _gains_from_widths(white, rough_shares, sizes, leaves[:, cuts])
+        if has_rows.any():
+            gains[has_rows, 2], leaves[has_rows, 2] = best_balls(white[has_rows], shares[has_rows], sizes[has_rows])
+    return gains, leaves
 
 
-def _gain_from_widths(white: np.ndarray, shares: np.ndarray, leaves: np.ndarray) -> float:
+def _gains_from_widths(white: np.ndarray, shares: np.ndarray, sizes: np.ndarray, leaves: np.ndarray) -> np.ndarray:
     """What two sides gain by having their own variance in each column. In many columns, that is most of the gain."""
-    d, n = white.shape
-    sides, sizes = np.array([leaves, ~leaves]), np.array([[leaves.sum()], [n - leaves.sum()]])
-    if d == 1 or sizes.min() < 2:
-        return 0.0
-    totals = (sides * shares).sum(axis=1, keepdims=True)
-    weights = (sides * shares / totals).astype(np.float32)
-    variances = np.einsum("sn,jn->sj", weights, white * white) - np.einsum("sn,jn->sj", weights, white) ** 2
-    variances = np.maximum(variances, 0.0) + 1e-3 + (constants.BORROWED_WIDTH / sizes) ** 2
+    n_leaving = leaves.sum(axis=2)
+    counts = np.stack([n_leaving, sizes[:, None] - n_leaving])[..., None]  # sides x components x cuts x 1
+    weights = np.stack([leaves, ~leaves]) * shares[:, None]
+    totals = weights.sum(axis=3, keepdims=True)
+    means, squares = (np.einsum("tscn,sjn->tscj", weights, each) / totals for each in (white, white * white))
+    variances = np.maximum(squares - means**2, 0.0) + 1e-3 + (constants.BORROWED_WIDTH / counts) ** 2
     gains = 0.5 * (np.log((totals * variances).sum(axis=0)) - (totals * np.log(variances)).sum(axis=0))
-    return max(float(gains.sum() - gains.max()) - d / n, 0.0)  # the cut has counted its own direction
+    gains = gains.sum(axis=2) - gains.max(axis=2) - white.shape[1] / sizes[:, None]  # the cut counts its own direction
+    return np.where(counts.min(axis=(0, 3)) < 2, 0.0, np.fmax(gains, 0.0))
 
 
-def _best_cut(along: np.ndarray, shares: np.ndarray, n_searched: int) -> tuple[float, np.ndarray]:
-    """The gain from cutting values in two, and those on the lighter side."""
-    order = np.argsort(along)
-    values, n = along[order] - (along * shares).sum(), len(along)
-    values /= np.sqrt((shares[order] * values * values).sum())
-    below = np.cumsum(shares[order] * [np.ones(n), values, values * values], axis=1)
-    narrowing = np.zeros(n - 1)
-    sizes = np.arange(1.0, n)
-    for (share, first, second), size in (below[:, :-1], sizes), (below[:, -1:] - below[:, :-1], sizes[::-1]):
+def _best_cuts(
+    along: np.ndarray, shares: np.ndarray, sizes: np.ndarray, n_searched: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The gain from cutting values in two, and those on the lighter side. `along` is components x axes x rows.
+
+    `n_searched` is the number of dimensions in which each axis was looked for.
+    """
+    n_sets, n_axes, n = along.shape
+    sizes, n_below, sets = sizes[:, None, None], np.arange(1.0, n), np.arange(n_sets)[:, None, None]
+    is_real = np.arange(n) < sizes
+    along = along - np.einsum("san,sn->sa", along, shares)[..., None]
+    along /= np.sqrt(np.einsum("san,san,sn->sa", along, along, shares))[..., None]
+    order = np.where(is_real, along, np.inf).argsort(axis=2)
+    values, shares = np.take_along_axis(along, order, 2), shares[sets, order]
+    below = np.cumsum([shares, shares * values, shares * values * values], axis=3)
+    narrowing = np.zeros((n_sets, n_axes, n - 1))
+    for (share, first, second), size in (
+        (below[..., :-1], n_below),
+        (below[..., -1:] - below[..., :-1], sizes - n_below),
+    ):
         # A side that is flat, or has few rows, is credited with no more than the score would give it.
-        variance = second / share - (first / share) ** 2 + 1e-4 + (constants.BORROWED_WIDTH / size) ** 2
+        variance = second / share - (first / share) ** 2 + (1e-4 + (constants.BORROWED_WIDTH / size) ** 2)
         narrowing -= 0.5 * share * np.log(variance)
     # Halves of a Gaussian are narrower too, and gain nothing. Sides that lie far apart gain all but the entropy.
-    cost = entropy(below[0, :-1])
-    excess = narrowing - (_GAUSSIAN_CUT + np.sqrt(0.5 * n_searched / n)) * cost  # the root allows for luck
+    cost = entropy(below[0, ..., :-1])
+    excess = narrowing - (_GAUSSIAN_CUT + np.sqrt(0.5 * n_searched[:, None] / sizes)) * cost  # the root allows for luck
     gains = np.where(excess > 0, excess * excess / (excess + (1 - _GAUSSIAN_CUT) * cost), 1e-3 * excess)
-    gains[~(gains > -np.inf) | (values[1:] - values[:-1] < 1e-9)] = -np.inf
-    best = int(gains.round(9).argmax())
-    is_above = along > along[order[best]]
-    return float(gains[best]), is_above if below[0, best] > 0.5 else ~is_above
+    gains[~((gains > -np.inf) & (values[..., 1:] - values[..., :-1] > 1e-6) & is_real[..., 1:])] = -np.inf
+    best = sets[..., 0], np.arange(n_axes), gains.round(7).argmax(axis=2)
+    is_above = along > values[best][..., None]
+    return gains[best], (is_above == (below[0][best] > 0.5)[..., None]) & is_real

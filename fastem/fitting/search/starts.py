@@ -1,21 +1,20 @@
 """Varied first assignments of a sample's rows, as moments."""
 
-from collections import Counter
-from itertools import cycle, islice
-
 import numpy as np
 
 from ...core.lazy import lazy
+from ...core.padding import ranks_within
 from ...core.tasks import Task
 from ...model.batch import Batch
-from ...model.matrices import from_diagonal
+from ...model.matrices import from_diagonal, outer
 from ...model.moments import BatchMoments
 from ...model.parameters import Parameters, factored
-from ...routines.seeding import choose_seeds
 from ...runtime.interrupts import interruptibly
 from .. import constants
+from ..runs import leaders
 from ..shrinkage import rows_enough
-from .directions import least_gaussian_axis, principal_axes
+from .directions import centred, least_gaussian_axis, principal_axes
+from .seeds import far_seeds, n_trials
 from .trials import Trials
 
 INIT_PARAMS = ("kmeans", "k-means++", "random", "random_from_data")
@@ -23,64 +22,80 @@ INIT_PARAMS = ("kmeans", "k-means++", "random", "random_from_data")
 VARIED = [
     ("kmeans", "standard"),
     ("kmeans", "extent"),
+    ("kmeans", "peak"),
     ("kmeans", "layers"),
     ("kmeans", "white"),
-    ("kmeans", "peak"),
-    ("k-means++", "standard"),
     ("random_from_data", "standard"),
+    ("k-means++", "standard"),
     ("random_from_data", "white"),
     ("k-means++", "peak"),
     ("random_from_data", "peak"),
 ]
+Kinds = list[tuple[str, str]]
 _MOST_LLOYD_STEPS = 300
 _SETTLED = 1e-4  # k-means stops when a step gains less than this share of the inertia
 
 
-def varied(count: int, n_made: int = 0, kinds: list[tuple[str, str]] = VARIED) -> list[tuple[str, str]]:
-    """The next few kinds of start."""
-    return list(islice(cycle(kinds), n_made, n_made + count))
-
-
 class Starts:
-    """Makes starts on the sample of some trials."""
+    """Makes starts on the sample of some trials, for some of its groups.
 
-    def __init__(self, trials: Trials) -> None:
+    Starts are numbered. A start's number says which of the kinds it is, in turn, and which random numbers it has.
+    """
+
+    def __init__(self, trials: Trials, groups: np.ndarray) -> None:
         assert trials.sample is not None
-        self.trials, self.sample, problem = trials, trials.sample, trials.problem
-        self.shape, self.generator, self.scales = problem.shape, problem.generator, problem.scales
-        self.shares = self.sample.weights / self.sample.weights.sum()
-        self.standard = np.ascontiguousarray(((self.sample.values - self.scales.centre) / self.scales.spread).T)
+        self.trials, self.sample, self.problem, self.groups = trials, trials.sample, trials.problem, groups
+        self.shape, self.scales = self.problem.shape, self.problem.scales[groups]
+        self.values, self.shares = self.sample.by_group(self.sample.values), self.sample.shares[groups]
 
-    def make(self, kinds: list[tuple[str, str]], runs_kmeans: bool = True) -> BatchMoments:
-        """One start of each listed kind, in no particular order. A race needs no k-means, since EM does its work."""
+    def make(
+        self, kinds: Kinds, first: np.ndarray | int, counts: np.ndarray | int, runs_kmeans: bool = True
+    ) -> BatchMoments:
+        """For each group, `counts` starts from number `first` on. A race needs no k-means, since EM does its work."""
+        owners, numbers = self._numbered(first, counts)
         if kinds[0][0] == "random":
-            labels = self.generator.integers(self.shape.n_components, size=(len(kinds), len(self.sample)))
-            return self.trials.moments_of(labels)
-        kinds = sorted(kinds, key=lambda kind: kind[0] != "kmeans")
-        models = self.seeds(kinds)
+            n = self.shares.shape[1]
+            uniforms = np.array(
+                [self.problem.uniforms(each << 32, 1, n)[0] for each in range(numbers.max() + 1)[numbers.min() :]]
+            )
+            labels = (uniforms * self.shape.n_components).astype(int)[numbers - numbers.min()]
+            return self.trials.moments_of(labels, self.groups[owners])
+        models = self.seeds(kinds, first, counts)
         if runs_kmeans:
-            self._lloyd(models[: sum(way == "kmeans" for way, _ in kinds)])
+            self._lloyd(models, np.flatnonzero(np.array([way == "kmeans" for way, _ in kinds])[numbers % len(kinds)]))
         return self.trials.estep.moments(models, Task.HARD_MOMENTS)
 
-    def seeds(self, kinds: list[tuple[str, str]]) -> Parameters:
-        """Models whose most probable component is the nearest seed. Like kinds come together."""
-        views, rows, metrics = {name: self._view(name) for name in {metric for _, metric in kinds}}, [], []
-        for (way, metric), count in Counter(kinds).items():
-            columns, covariance = views[metric]
-            rows.append(
-                self._random_seeds(count) if way == "random_from_data" else self._far_seeds(columns, way, count)
-            )
-            metrics += [covariance] * count
-        means = self.sample.values[np.concatenate(rows)]
-        return self._in_metrics(np.where(means == means, means, self.scales.centre), np.array(metrics))
+    def _numbered(self, first: np.ndarray | int, counts: np.ndarray | int) -> tuple[np.ndarray, np.ndarray]:
+        """For each start, the position of its group among these, and its number."""
+        owners = np.arange(len(self.groups)).repeat(counts)
+        return owners, ranks_within(owners) + (first if isinstance(first, int) else first[owners])
+
+    def seeds(self, kinds: Kinds, first: np.ndarray | int, counts: np.ndarray | int) -> Parameters:
+        """Models whose most probable component is the nearest seed."""
+        (owners, numbers), k = self._numbered(first, counts), self.shape.n_components
+        least, most = int(numbers.min()), int(numbers.max())
+        ways, metrics = zip(*(kinds[number % len(kinds)] for number in range(least, most + 1)), strict=True)
+        names, turns = list(dict.fromkeys(metrics)), numbers - least
+        columns, covariances = (np.concatenate(parts) for parts in zip(*map(self._view, names), strict=True))
+        views = np.array([names.index(metric) for metric in metrics])[turns] * len(self.groups) + owners
+        way, weights = np.array(ways)[turns], self.shares[owners]
+        if "k-means++" in ways and not self.sample.is_whole:
+            # A sample holds extra rare rows at a low weight, where only unweighted seeding would start a component.
+            weights = np.where((way == "k-means++")[:, None], (weights > 0) / weights.shape[1], weights)
+        uniforms = self.problem.uniforms(least, len(ways), k * n_trials(k)).reshape(len(ways), k, -1)[turns]
+        rows = far_seeds(columns, views, weights, way == "random_from_data", uniforms)
+        groups = self.groups[owners]
+        means = self.values[groups[:, None], rows]
+        means = np.where(means == means, means, self.problem.scales.centre[groups])
+        return self._in_metrics(means, covariances[views], groups)
 
     def best_kmeans(self, models: Parameters) -> Parameters:
-        """Run k-means from each of these models, which share a metric, and keep the one with the least inertia."""
-        self._lloyd(models)
-        return models[int(self.trials.estep.totals(models, Task.HARD_SCORE)[0].argmax())]
+        """Run k-means from each of these models, which share a metric, and keep each group's with the least inertia."""
+        self._lloyd(models, np.arange(len(models)))
+        total, weight = self.trials.estep.totals(models, Task.HARD_SCORE)
+        return models[leaders(models.groups, np.nan_to_num(total / weight, nan=-np.inf), 1)]
 
-    def _lloyd(self, models: Parameters) -> None:
-        moving = np.arange(len(models))
+    def _lloyd(self, models: Parameters, moving: np.ndarray) -> None:
         for _ in range(_MOST_LLOYD_STEPS):
             if not moving.size:
                 break
@@ -93,55 +108,63 @@ class Starts:
 
     def nearest(self, means: np.ndarray) -> BatchMoments:
         """Give each row to the nearest of these K means."""
-        models = self._in_metrics(means[None], self._view("standard")[1][None])
+        metrics = from_diagonal(self.shape, self._widths("standard") ** 2)
+        models = self._in_metrics(np.broadcast_to(means, (len(self.groups), *means.shape)), metrics, self.groups)
         return self.trials.estep.moments(models, Task.HARD_MOMENTS)
 
-    def _in_metrics(self, means: np.ndarray, metrics: np.ndarray) -> Parameters:
-        return factored(
-            Batch.from_values(self.shape, 1 / self.shape.n_components, means, metrics[:, None]).constrained()
-        )
+    def _in_metrics(self, means: np.ndarray, metrics: np.ndarray, groups: np.ndarray) -> Parameters:
+        weight = 1 / self.shape.n_components
+        return factored(Batch.from_values(self.shape, weight, means, metrics, groups).constrained())
+
+    def _widths(self, metric: str) -> np.ndarray:
+        spread = self.scales.spread
+        if metric == "raw" or (self.shape.is_isotropic and metric != "peak"):
+            return spread.max(axis=2, keepdims=True).repeat(self.shape.n_features, axis=2)
+        return np.minimum({"extent": self.scales.extent, "peak": self.scales.peak}.get(metric, spread), 1e153)
 
     def _view(self, metric: str) -> tuple[np.ndarray, np.ndarray]:
-        """The sample's columns in a metric, and the covariance that measures the same distances."""
+        """Each group's columns in a metric, and the covariance that measures the same distances."""
         spread = self.scales.spread
-        if metric in ("white", "layers") and self._axes is not None:
-            variances, axes = self._axes
-            whitener = axes / np.sqrt(variances)
-            covariance = interruptibly(np.einsum, "ik,jk->ij", axes * variances, axes)
+        if metric in ("white", "layers") and self.shape.row_length > 1 and self._has_rows.any():
+            whitener, covariance = self._whitening
             if metric == "layers":  # every other direction is made too long to matter
-                whitener = least_gaussian_axis(self._tamed, self.shares)[:, None]
-                across = np.einsum("ij,j->i", covariance, whitener[:, 0])
-                covariance -= 0.999 * np.outer(across, across) / ((across * whitener[:, 0]).sum() + 1e-300)
-            return interruptibly(np.einsum, "ji,jn->in", whitener, self._tamed), covariance * spread * spread[:, None]
-        width = {"extent": self.scales.extent, "peak": self.scales.peak}.get(metric, spread)
-        if metric == "raw" or (self.shape.is_isotropic and metric != "peak"):
-            width = np.full_like(spread, spread.max())
-        columns = (self.standard if metric in ("standard", "raw") else self._tamed) * (spread / width)[:, None]
-        return np.clip(columns, -1e100, 1e100), from_diagonal(self.shape, np.minimum(width, 1e153) ** 2)
+                axis = least_gaussian_axis(self._tamed, self.shares) * self._has_rows[:, None]
+                across = np.einsum("gij,gj->gi", covariance, axis)
+                across /= np.sqrt((across * axis).sum(axis=1, keepdims=True) + 1e-300)
+                columns = np.zeros_like(self._tamed)
+                columns[:, 0] = np.einsum("gj,gjn->gn", axis, self._tamed)
+                covariance = covariance - 0.999 * outer(self.shape, across)
+            else:
+                columns = interruptibly(np.einsum, "gji,gjn->gin", whitener.astype(np.float32), self._tamed)
+            columns[~self._has_rows] = self._tamed[~self._has_rows]
+            return columns, covariance[:, None] * outer(self.shape, spread)
+        widths = self._widths(metric)
+        stretch = (spread / widths).swapaxes(1, 2)
+        columns = self._standard if metric in ("standard", "raw") else self._tamed
+        return columns * (stretch / stretch.max(axis=1, keepdims=True)).astype(np.float32), from_diagonal(
+            self.shape, widths**2
+        )
+
+    @lazy
+    def _standard(self) -> np.ndarray:
+        """Groups x D x rows."""
+        values = self.values if len(self.values) == len(self.groups) else self.values[self.groups]
+        standard = ((values - self.scales.centre) / self.scales.spread).swapaxes(1, 2).astype(np.float32, order="C")
+        return standard.clip(-1e15, 1e15, out=standard)
 
     @lazy
     def _tamed(self) -> np.ndarray:
-        return np.nan_to_num(np.clip(self.standard, -constants.FARTHEST_SEED, constants.FARTHEST_SEED))
+        tamed = self._standard.clip(-constants.FARTHEST_SEED, constants.FARTHEST_SEED)
+        tamed[np.isnan(tamed)] = 0.0
+        return tamed
 
     @lazy
-    def _axes(self) -> tuple[np.ndarray, np.ndarray] | None:
-        """The principal variances and axes of the standardised sample, if the model can use them."""
-        if not self.shape.is_matrix or len(self.sample) < rows_enough(self.shape):
-            return None
-        centred = self._tamed - (self._tamed * self.shares).sum(axis=1, keepdims=True)
-        variances, axes = principal_axes(centred, self.shares)
-        return np.maximum(variances, 1e-8), axes
+    def _has_rows(self) -> np.ndarray:
+        return self.sample.sizes[self.groups] >= rows_enough(self.shape)
 
-    def _far_seeds(self, columns: np.ndarray, way: str, count: int) -> np.ndarray:
-        """By greedy k-means++ (Arthur and Vassilvitskii)."""
-        k, n = self.shape.n_components, len(self.sample)
-        # A sample holds extra rare rows at a low weight, where only unweighted seeding would start a component.
-        shares = np.full(n, 1 / n) if way == "k-means++" and not self.sample.is_whole else self.shares
-        seeds, uniforms = np.empty((count, k), np.int64), self.generator.random((count * k, 2 + int(np.log(k))))
-        choose_seeds.run(np.ascontiguousarray(columns), uniforms, np.tile(shares, (2 + uniforms.shape[1], 1)), seeds)
-        return seeds
-
-    def _random_seeds(self, count: int) -> np.ndarray:
-        k, n = self.shape.n_components, len(self.sample)
-        waits = self.generator.exponential(size=(count, n)) / self.shares
-        return np.argpartition(waits, min(k, n) - 1, axis=1)[:, np.arange(k) % n]
+    @lazy
+    def _whitening(self) -> tuple[np.ndarray, np.ndarray]:
+        """A whitener and the covariance of each group's standardised rows, or the identity if those are too few."""
+        variances, axes = principal_axes(centred(self._tamed, self.shares), self.shares)
+        roots = np.where(self._has_rows[:, None], np.sqrt(np.maximum(variances, 1e-8)), 1.0)[:, None]
+        return axes / roots, interruptibly(np.einsum, "gik,gjk->gij", axes * roots, axes * roots)

@@ -1,21 +1,19 @@
 """Running and scoring models on one set of rows."""
 
-from collections.abc import Callable
-from dataclasses import replace
-
 import numpy as np
 
 from ...core.lazy import lazy
-from ...core.rows import ASSIGNMENT
+from ...core.run import MOST_PASSES
 from ...core.tasks import Task
 from ...model.moments import BatchMoments
 from ...model.parameters import Parameters
 from ...model.shape import Shape
-from ...sources.source import InMemory
+from ...routines.quasi_newton import step_nanoseconds
 from .. import constants
-from ..em import Run, new_runs, run_em, stacked
+from ..em import Watch, run_em
 from ..estep import EStep
-from ..problem import negligible_gain
+from ..problem import negligible_gain, row_work
+from ..runs import Runs
 from ..sampling import Sample
 from ..shrinkage import Shrinkage, rows_of_covariances, shortage
 from ..steps.textbook import Steps
@@ -29,11 +27,27 @@ def is_wide(shape: Shape) -> bool:
     return shape.is_matrix and shape.n_features >= constants.WIDE and shape.n_components > 1
 
 
-def likelihoods(runs: list[Run], assessment: Assessment) -> np.ndarray:
+def lack_of_rows(shape: Shape, n_rows: np.ndarray) -> np.ndarray:
+    """The shortage of a wide model's covariances, if the components shared each group's rows evenly."""
+    if not is_wide(shape):
+        return np.zeros(len(n_rows))
+    even_rows = np.repeat(n_rows[:, None] / shape.n_components, shape.n_components, axis=1)
+    return shortage(shape, rows_of_covariances(shape, even_rows)[1])[:, 0]
+
+
+def is_worth_accelerating(shape: Shape, n_rows: np.ndarray) -> np.ndarray:
+    """In a wide model, a quasi-Newton step can cost more than the pass, and its history more than all else."""
+    if not is_wide(shape):
+        return np.ones(len(n_rows), bool)
+    is_cheap = step_nanoseconds(shape) < n_rows * row_work(shape)
+    return is_cheap & (lack_of_rows(shape, n_rows) == 0) & (shape.n_values <= _BATCH_VALUES)
+
+
+def likelihoods(runs: Runs, assessment: Assessment) -> np.ndarray:
     """Each run's mean log-likelihood. Runs that have had no pass go by their first assignment."""
-    if all(run.bounds for run in runs):
-        return np.array([run.bounds[-1] for run in runs])
-    return classification_likelihood(assessment.models, assessment.moments)
+    if runs.n_passes.all():
+        return runs.bounds
+    return np.where(runs.n_passes > 0, runs.bounds, classification_likelihood(assessment.models, assessment.moments))
 
 
 class Trials:
@@ -41,40 +55,41 @@ class Trials:
 
     def __init__(self, steps: Steps, sample: Sample | None) -> None:
         self.problem, self.sample = steps.problem, sample
-        problem = self.problem
+        problem, shape = self.problem, self.problem.shape
         self.estep = problem.all_rows if sample is None else problem.estep(sample)
         self._is_all = sample is None or sample.is_whole
-        self._weights_are_rows = self._is_all and problem.sample.has_counts
+        self._weights_are_rows = self._is_all and problem.sample.has_counts.all()
         if sample is not None and not sample.is_whole:
-            self.n_rows = float(len(sample))
+            self.n_rows = sample.sizes
         else:
             self.n_rows = problem.count.total_weight if self._weights_are_rows else problem.count.n_rows
         if problem.reg_covar is None and (steps.m_step.shrinkage is None or sample is not None):
-            steps = steps.regularised(steps.regulariser, Shrinkage(self.n_rows))
-        shape = problem.shape
-        even_rows = np.full(shape.n_components, self.n_rows / shape.n_components)
-        lack = float(shortage(shape, rows_of_covariances(shape, even_rows)[1]).min()) * is_wide(shape)
+            steps = steps.regularised(steps.regulariser, Shrinkage(self.n_rows[:, None]))
+        lack = lack_of_rows(shape, self.n_rows)
         # Starved rows shape their own covariance so much that EM would hardly move them.
-        self.is_starved = lack == 1
-        if lack and steps.m_step.shrinkage is not None:
+        self.is_starved = bool(lack.min() == 1)
+        if steps.m_step.shrinkage is not None and not is_worth_accelerating(shape, self.n_rows).all():
             steps = steps.unaccelerated(lack * negligible_gain(shape, self.n_rows))
         self.steps = steps
 
-    def started(self, moments: BatchMoments) -> list[Run]:
+    def started(self, moments: BatchMoments) -> Runs:
         """Runs from the moments of hard assignments."""
-        runs = new_runs(self.steps.m_step(moments), self.steps)
-        for m, run in enumerate(runs):
-            run.moments = moments[m]
+        runs = Runs.new(self.steps.m_step(moments), self.steps)
+        runs.table[:, runs.blocks["moments"]] = moments.table
         return runs
 
-    def moments_of(self, labels: np.ndarray) -> BatchMoments:
-        """`labels` has a row for each model."""
-        assert isinstance(self.estep.source, InMemory)
-        labelled = replace(self.estep, source=InMemory(self.estep.source.rows.with_extras({ASSIGNMENT: labels.T})))
-        return labelled.moments(self.problem.broad_models(len(labels)), Task.MOMENTS_OF_LABELS)
+    def moments_of(self, labels: np.ndarray, groups: np.ndarray) -> BatchMoments:
+        """`labels` has a row for each model, and `groups` a number."""
+        return self.estep.moments(self.problem.broad_models(groups), Task.MOMENTS_OF_LABELS, labels)
 
-    def run_em(self, runs: list[Run], most_passes: int, watch: Callable[[Run], None] | None = None) -> None:
-        run_em(runs, self.estep, self.steps, self.steps.tolerance(self.sample), most_passes, watch)
+    @lazy
+    def stops(self) -> np.ndarray:
+        return self.steps.stops(self.sample, 0)
+
+    def run_em(self, runs: Runs, most_passes: np.ndarray | int, watch: Watch = None) -> None:
+        """The most passes may be given for each group."""
+        self.stops[:, MOST_PASSES] = most_passes
+        run_em(runs, self.estep, self.steps, self.stops, watch)
 
     @lazy
     def _counting(self) -> EStep:
@@ -87,17 +102,16 @@ class Trials:
         """How many rows each component rests on. Whole-number weights are repeats; others do not make rows."""
         if self._weights_are_rows:
             return moments.counts
-        if self.sample is not None and np.ptp(self.sample.weights) == 0:
-            return moments.weights * self.n_rows
+        if self.sample is not None and self.sample.is_evenly_weighted:
+            return moments.weights * self.n_rows[models.groups, None]
         return self._counting.moments(models).counts
 
-    def assess(self, runs: list[Run]) -> Assessment:
-        models = stacked([run.best for run in runs])
-        moments = BatchMoments(models.shape, np.concatenate([run.moments.table for run in runs if run.moments]))
+    def assess(self, runs: Runs) -> Assessment:
+        models, moments = runs.best, runs.moments
         return Assessment(self.problem, models, moments, self.component_rows(models, moments), not self._is_all)
 
     @lazy
-    def _fits_exactly(self) -> bool:
+    def _fits_exactly(self) -> np.ndarray:
         """With a component for each distinct row, point masses are the fit that was asked for.
 
         That ranks the runs of one fit. Against other numbers of components, the winner still pays for them.
@@ -105,12 +119,22 @@ class Trials:
         k = self.problem.shape.n_components
         return self.problem.sample.n_distinct(k + 1) <= k
 
-    def scores(self, runs: list[Run]) -> np.ndarray:
+    def scores(self, runs: Runs) -> np.ndarray:
         """How well each run would predict unseen rows, as a mean log-likelihood."""
-        size = max(_BATCH_VALUES // self.problem.shape.n_values, 1)
-        while batch := [run for run in runs if run.score is None][:size]:
-            assessment = self.assess(batch)
-            scores = likelihoods(batch, assessment) - (0.0 if self._fits_exactly else assessment.overfit)
-            for run, score in zip(batch, scores.tolist(), strict=True):
-                run.score = score if np.isfinite(score) else -np.inf
-        return np.array([run.score for run in runs])
+        size, unscored = max(_BATCH_VALUES // self.problem.shape.n_values, 1), np.flatnonzero(np.isnan(runs.scores))
+        for first in range(0, len(unscored), size):
+            some = runs.without_curvature()[which := unscored[first : first + size]]
+            assessment = self.assess(some)
+            scores = likelihoods(some, assessment)
+            if assessment.overfit.any():
+                scores = scores - np.where(self._fits_exactly[some.groups], 0.0, assessment.overfit)
+            runs.scores[which] = np.where(np.isfinite(scores), scores, -np.inf)
+        return runs.scores
+
+    def are_apart(self, runs: Runs) -> np.ndarray:
+        """Whether each run is ordinary, and even its smallest component has few rows that could be another's."""
+        assessment = self.assess(runs)
+        shares, pivots = assessment.models.weights, assessment.models.pivots
+        own_densities = np.log(shares) - 0.5 * np.log(2 * np.pi * np.e * pivots).sum(axis=2)
+        entropy = runs.bounds - (shares * own_densities).sum(axis=1)  # of a row's label, given the row
+        return assessment.is_ordinary & (abs(entropy) < constants.APART * shares.min(axis=1))

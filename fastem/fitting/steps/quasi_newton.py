@@ -12,15 +12,16 @@ from ...model.parameters import Parameters
 from ...routines.quasi_newton import (
     ACCELERATES,
     ESTIMATES,
-    NOISE,
     SETTINGS,
     STATE,
-    TOLERANCE,
     advance_runs,
     places_in_state,
+    step_nanoseconds,
 )
+from ...runtime.sharing import pieces, shared
 from ..mstep import MStep
 from ..problem import Problem
+from ..runs import Runs
 from .textbook import Steps
 
 
@@ -31,33 +32,42 @@ class QuasiNewtonSteps(Steps):
     accelerate: bool = True
 
     @lazy
-    def state_size(self) -> int:
+    def run_length(self) -> int:
         return STATE.length(self.problem.shape)
 
     @lazy
     def _settings(self) -> np.ndarray:
         shape, spread, regulariser = self.problem.shape, self.problem.scales.spread, self.regulariser
-        settings, blocks = np.zeros(SETTINGS.length(shape)), SETTINGS.blocks(shape)
-        settings[ESTIMATES], settings[ACCELERATES] = self.tol is None, self.accelerate
-        settings[blocks["floors"]] = regulariser.floors[0] + regulariser.added
-        settings[blocks["spread"]] = spread
-        settings[blocks["units"]] = Batch.from_values(shape, 1.0, spread[None, None], outer(shape, spread)).table[0]
-        settings[blocks["least"]] = regulariser.limits(shape)[1:].ravel()
-        return settings[None]
+        settings, blocks = np.zeros((len(spread), SETTINGS.length(shape))), SETTINGS.blocks(shape)
+        settings[:, ESTIMATES], settings[:, ACCELERATES] = self.tol is None, self.accelerate
+        limits = regulariser.limits(shape)
+        limits[:, 0] += regulariser.added
+        settings[:, blocks["limits"]], settings[:, blocks["spread"]] = limits.reshape(len(spread), -1), spread[:, 0]
+        settings[:, blocks["units"]] = Batch.from_values(shape, 1.0, spread, outer(shape, spread)).table
+        return settings
 
     @lazy
     def _places(self) -> np.ndarray:
         return places_in_state(self.problem.shape.storage)
 
+    @lazy
+    def _nanoseconds(self) -> float:
+        return step_nanoseconds(self.problem.shape)
+
     def advance(
-        self, moments: BatchMoments, trial: Parameters, best: Parameters, state: np.ndarray, tolerance: float
-    ) -> None:
-        settings = self._settings
-        settings[0, TOLERANCE] = tolerance
-        settings[0, NOISE] = (1e-7 if moments.used_float32 else 1e-13) * moments.shape.n_features
+        self, runs: Runs, which: np.ndarray, trial: Parameters, moments: BatchMoments, stops: np.ndarray
+    ) -> bool:
         stepped, scored = self.step(moments, trial)
-        tables = scored.table, stepped.table, trial.table, best.table
-        advance_runs.run(trial.shape.fields, self._places, settings, *tables, state)
+        noise = (1e-7 if moments.used_float32 else 1e-13) * trial.shape.n_features
+        common = trial.shape.fields, self._places, self._settings, noise, stops
+        each = which, trial.groups, moments.table, scored.table, stepped.table
+        if len(parts := pieces(len(which), self._nanoseconds)) == 1:
+            return advance_runs.run(*common, *each, runs.table, runs.histories)
+
+        def advance_some(some: slice) -> bool:
+            return advance_runs.run(*common, *(array[some] for array in each), runs.table, runs.histories)
+
+        return any(shared(advance_some, parts))
 
 
 def default_steps(problem: Problem) -> QuasiNewtonSteps:

@@ -14,13 +14,12 @@ from .textbook import Steps, TextbookSteps
 class VariationalSteps(Steps):
     """Their M-step has a prior, and their bound is that on the evidence. Subclasses say how to step."""
 
-    def unaccelerated(self, tolerance: float) -> Steps:
+    def unaccelerated(self, tolerance: np.ndarray) -> Steps:
         return self  # the prior does the shrinking, and the bound allows for it
 
     def start(self, moments: BatchMoments) -> Parameters:
         """The heaviest components go first, where the stick-breaking prior expects them."""
-        ordered = [moments[m].reordered(np.argsort(-shares, kind="stable")) for m, shares in enumerate(moments.weights)]
-        return self.m_step(BatchMoments(moments.shape, np.concatenate([each.table for each in ordered])))
+        return self.m_step(moments.reordered(np.argsort(-moments.weights, axis=1, kind="stable")))
 
     def step(self, moments: BatchMoments, trial: Parameters) -> tuple[Parameters, BatchMoments]:
         stepped, scored = self.m_step(moments, trial), moments.scaled(self.m_step.rows_per_weight)

@@ -104,7 +104,7 @@ def _start_from_nothing(tile: Tile) -> None:
 def read_labels(tile: Tile) -> None:
     """`per_row` holds one label for each model and row."""
     _start_from_nothing(tile)
-    labels = cast(tile.per_row, tile.index) + (tile.model_index * tile.per_row_length + tile.start)
+    labels = cast(tile.per_row, tile.index) + tile.place
     for t in range(tile.count):
         if 0 <= labels[t] < tile.n_components:
             tile.responsibilities[labels[t] * tile.pitch + t] = 1.0
@@ -115,7 +115,7 @@ def read_memberships(tile: Tile) -> None:
     """`per_row` holds K doubles for each model and row."""
     _start_from_nothing(tile)
     n_components = tile.n_components
-    given = cast(tile.per_row, tile.scores) + (tile.model_index * tile.per_row_length + tile.start) * n_components
+    given = cast(tile.per_row, tile.scores) + tile.place * n_components
     for t in range(tile.count):
         for k in range(n_components):
             tile.responsibilities[k * tile.pitch + t] = given[t * n_components + k]

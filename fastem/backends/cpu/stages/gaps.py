@@ -274,7 +274,7 @@ def gap_sums(tile: Tile) -> None:
 
 @stage
 def blank_empty_scores(tile: Tile) -> None:
-    out = cast(tile.per_row, tile.scores) + tile.start
+    out = cast(tile.per_row, tile.scores) + tile.place
     for slot in range(tile.n_gaps):
         record = _record(tile, slot)
         if record[_N_MISSING] == tile.n_features:
@@ -285,7 +285,7 @@ def blank_empty_scores(tile: Tile) -> None:
 def write_imputed(tile: Tile) -> None:
     """Follows `soft_responsibilities`. `per_row` holds the rows, and its gaps get their conditional means."""
     d, pitch = tile.n_features, tile.pitch
-    out = cast(tile.per_row, tile.scores) + tile.start * d
+    out = cast(tile.per_row, tile.scores) + tile.place * d
     for slot in range(tile.n_gaps):
         row, total = _rows(tile)[slot], 0.0
         for k in range(tile.n_components):
