@@ -4,6 +4,7 @@ from . import plot
 from .errors import ConvergenceWarning, DegenerateWarning, NotFittedError
 from .estimators.bayesian import BayesianGaussianMixture
 from .estimators.gaussian import GaussianMixture
+from .estimators.grouped import GroupedMixtures, fit_groups
 from .estimators.loading import from_sklearn, load
 from .estimators.moments import Moments
 from .estimators.precompiling import precompile
@@ -15,9 +16,11 @@ __all__ = [
     "ConvergenceWarning",
     "DegenerateWarning",
     "GaussianMixture",
+    "GroupedMixtures",
     "Moments",
     "NotFittedError",
     "Selection",
+    "fit_groups",
     "from_sklearn",
     "load",
     "plot",

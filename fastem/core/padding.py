@@ -2,7 +2,7 @@
 
 import numpy as np
 
-_FREE_PADDING = 1 << 12  # values that cost less than another round of calls
+_FREE_PADDING = 1 << 15  # values that cost less than another round of calls
 
 
 def similar_sizes(sizes: np.ndarray, n_columns: int, most_values: int) -> list[np.ndarray]:

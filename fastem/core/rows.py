@@ -17,6 +17,7 @@ _CODES = {dtype: code for code, dtype in enumerate(STORAGE_TYPES)}
 
 # An extra is named as the user's argument is, so that errors can name it.
 WEIGHT = "sample_weight"
+GROUP_KEY = "groups"  # a key of any type
 ASSIGNMENT = "init_responsibilities"  # a label, or K memberships
 Extras = dict[str, np.ndarray]
 

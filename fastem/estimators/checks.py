@@ -139,3 +139,7 @@ def one_or_more(values: Any) -> Iterable[Any]:
 
 def covariance_types(name: str, values: Any) -> list[str]:
     return list(dict.fromkeys(choice(name, kind, COVARIANCE_MODELS) for kind in one_or_more(values)))
+
+
+def component_counts(values: Any) -> list[int]:
+    return sorted({integer("n_components", count, 1) for count in one_or_more(values)})

@@ -3,6 +3,7 @@
 import copy
 import os
 from dataclasses import replace
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,11 @@ from .assigning import ASSIGNABLE, Assigned
 from .attributes import with_state
 from .bayesian import BayesianGaussianMixture
 from .gaussian import GaussianMixture
+from .grouped import GroupedMixtures
+from .saving_groups import groups_from
 
 
-def load(path: PathLike) -> GaussianMixture | BayesianGaussianMixture:
+def load(path: PathLike) -> Any:
     """Open a model that `save` wrote.
 
     Parameters
@@ -27,7 +30,7 @@ def load(path: PathLike) -> GaussianMixture | BayesianGaussianMixture:
 
     Returns
     -------
-    GaussianMixture or BayesianGaussianMixture
+    GaussianMixture, BayesianGaussianMixture or GroupedMixtures
 
     Raises
     ------
@@ -42,7 +45,10 @@ def load(path: PathLike) -> GaussianMixture | BayesianGaussianMixture:
     array([[3.]])
     """
     try:
-        name, settings, state = saving.read(path)
+        name, settings, version, fitted = itemgetter("estimator", "settings", "version", "fitted")(saving.read(path))
+        if name == GroupedMixtures.__name__:
+            return GroupedMixtures(GaussianMixture().set_params(**settings), *groups_from(version, fitted))
+        state = saving.fitted_from(version, fitted)
         cls = GaussianMixture if state.posterior is None else BayesianGaussianMixture
         if name != cls.__name__:
             raise ValueError(f"it names the estimator {name!r}, but holds a {cls.__name__}.")

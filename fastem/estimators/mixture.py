@@ -179,7 +179,9 @@ class Mixture(UsableMixture, ABC):
         >>> model = GaussianMixture.from_params([0.5, 0.5], [0, 10], [1, 1], "diag")
         >>> model.save("model.json")
         """
-        saving.write(path, saving.document(self._saved_as.__name__, self._own_settings(), self._fitted))
+        saving.write(
+            path, saving.document(self._saved_as.__name__, self._own_settings(), saving.fitted_fields(self._fitted))
+        )
 
     def __copy__(self) -> Self:
         return with_state(self, self._state)

@@ -29,14 +29,14 @@ def _check_usable(settings: dict[str, Any]) -> None:
         checks.integer("n_threads", settings["n_threads"], 1)
 
 
-def document(estimator: str, settings: dict[str, Any], state: Fitted) -> dict[str, Any]:
+def document(estimator: str, settings: dict[str, Any], fitted: Any) -> dict[str, Any]:
     _check_usable(settings)
     return {
         "format": FORMAT,
         "version": VERSION,
         "estimator": estimator,
         "settings": settings,
-        "fitted": fitted_fields(state),
+        "fitted": fitted,
     }
 
 
@@ -97,8 +97,8 @@ def check_version(version: Any) -> None:
         )
 
 
-def read(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any], Fitted]:
-    """The estimator's name, its settings and its state."""
+def read(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """The document, with its settings ready to use. Its fitted part has not been checked."""
     try:
         content = json.loads(as_path(path).read_bytes())
     except ValueError as error:
@@ -112,7 +112,7 @@ def read(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any], Fitted]:
     if isinstance(saved := settings.get("random_state"), dict):
         settings["random_state"] = _generator_from(saved["generator"], saved["state"])
     _check_usable(settings)
-    return content["estimator"], settings, fitted_from(content["version"], content["fitted"])
+    return content | {"settings": settings}
 
 
 def _generator_from(kind: str, state: dict[str, Any]) -> np.random.Generator | np.random.RandomState:

@@ -7,7 +7,7 @@ from typing import Any
 from .. import plot
 from ..core.arguments import Data, Seed, Weights
 from ..core.rows import WEIGHT
-from ..fitting.selection import choose
+from ..fitting.selection import Candidate, choose
 from ..model.covariance import CLASSIC_TYPES
 from ..model.criteria import CRITERIA
 from ..sources.opening import open_source
@@ -120,7 +120,7 @@ def select(
     2
     """
     checks.choice("criterion", criterion, CRITERIA)
-    counts = sorted({checks.integer("n_components", count, 1) for count in checks.one_or_more(n_components)})
+    counts = checks.component_counts(n_components)
     kinds = checks.covariance_types("covariance_type", CLASSIC_TYPES if covariance_type is None else covariance_type)
     if not counts or not kinds:
         raise ValueError("n_components and covariance_type must each hold at least one choice.")
@@ -134,6 +134,21 @@ def select(
     by_options = {fit_options(blank, source.n_features): blank for blank in blanks}
     with progress(source, blanks[0].verbose, blanks[0].verbose_interval) as on_pass:
         best, candidates = choose(source, list(by_options), criterion, on_pass)
-    warn_about(best.result, "The chosen fit", best.options.max_iter)
-    models = [with_state(by_options[each.options], each.result.state) for each in candidates]
-    return Selection(models[candidates.index(best)], [each.row for each in candidates], criterion, models)
+        table = list(map(_row_of, candidates))
+    warn_about(best.results[0], "The chosen fit", best.options.max_iter)
+    models = [with_state(by_options[each.options], each.results[0].state) for each in candidates]
+    return Selection(models[candidates.index(best)], table, criterion, models)
+
+
+def _row_of(candidate: Candidate) -> dict[str, Any]:
+    shape, results = candidate.options.shape, candidate.results
+    return {
+        "covariance_type": shape.covariance.name,
+        "n_components": shape.n_components,
+        "n_parameters": shape.n_parameters,
+        "log_likelihood": candidate.log_likelihood.item(),
+        **{name: candidate.value_of(name).item() for name in CRITERIA},
+        "adjusted": candidate.adjusted.item(),
+        "converged": results.converged.item(),
+        "collapsed": bool(results.degenerate.any()),
+    }

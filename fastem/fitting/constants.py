@@ -38,6 +38,8 @@ FIRST_STARTS = 3
 AGREEMENT = 0.1
 # Components stand apart if the doubt about a row's label, in nats, is under this times the smallest weight.
 APART = 0.15
+# A candidate of `select` is given up if its first starts trail a smaller one by this many components' price in BIC.
+HOPELESS = 1.2
 # k-means starts for a wide model, in each metric, however small the budget.
 FEWEST_KMEANS = 2
 # To most kinds of start, a row beyond this many spreads from the centre is no more attractive as a seed.

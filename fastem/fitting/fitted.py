@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ..model.batch import stacked
 from ..model.parameters import Parameters, Regulariser
 from ..model.variational import Posterior
 from .online.window import Window
@@ -75,12 +76,47 @@ class FitResults:
     unused_parameters: np.ndarray | float = 0.0  # how many of the free parameters the score does not charge for
     posterior: Posterior | None = None
 
+    @classmethod
+    def of(cls, states: list[Fitted]) -> "FitResults":
+        """For states of one shape, with the same columns and the same added variance."""
+        first, n_passes = states[0], np.array([len(state.bounds) for state in states])
+        histories = np.zeros((len(states), n_passes.max()))
+        histories[np.arange(n_passes.max()) < n_passes[:, None]] = [bound for state in states for bound in state.bounds]
+        limits = np.concatenate([state.regulariser.limits(first.parameters.shape)[:, :2] for state in states])
+        return cls(
+            stacked([state.parameters for state in states]),
+            Regulariser(first.regulariser.added, limits[:, 0], limits[:, 1:]),
+            np.array([state.degenerate for state in states]),
+            first.names,
+            histories,
+            n_passes,
+            np.array([state.converged for state in states]),
+            np.array([state.seen for state in states]),
+        )
+
+    @property
+    def _least(self) -> np.ndarray:
+        return np.broadcast_to(self.regulariser.least, (len(self.seen), 1, self.parameters.shape.n_features))
+
+    def only(self, groups: np.ndarray) -> "FitResults":
+        """What is kept of some groups, once the fits have been compared."""
+        return FitResults(
+            self.parameters[groups],
+            Regulariser(self.regulariser.added, self.regulariser.floors[groups], self._least[groups]),
+            self.degenerate[groups],
+            self.names,
+            self.histories[groups, : self.n_passes[groups].max()],
+            self.n_passes[groups],
+            self.converged[groups],
+            self.seen[groups],
+            {place: self.causes[group] for place, group in enumerate(groups.tolist()) if group in self.causes},
+        )
+
     def __getitem__(self, group: int) -> FitResult:
         shape, added, floors = self.parameters.shape, self.regulariser.added, self.regulariser.floors
-        least = np.broadcast_to(self.regulariser.least, (len(floors), 1, shape.n_features))[group, 0]
         state = Fitted(
             Parameters(shape, self.parameters.table[[group]]),
-            Regulariser(added, floors[[group]], least.copy()),
+            Regulariser(added, floors[[group]], self._least[group, 0].copy()),
             self.degenerate[group].copy(),
             self.names,
             tuple(self.histories[group, : self.n_passes[group]].tolist()),

@@ -41,6 +41,7 @@ class Fit:
             self.trials = Trials(steps, None)
             self.steps = self.trials.steps
         self._runs: Runs | None = None
+        self.to_beat: np.ndarray | None = None  # the score that each group needs for this fit to be of use
 
     @lazy
     def search(self) -> Search:
@@ -101,7 +102,7 @@ class Fit:
             return Runs.new(start, self.steps, self.initial.bound / self.steps.bound_unit)
         if not self.options.is_searched:
             return self._best_of(self.options.n_init or 1)
-        runs, sample = self.search.best(), self.search.large_sample
+        runs, sample = self.search.best(self.to_beat), self.search.large_sample
         if sample.is_whole:
             return runs
         if not self.problem.reg_covar and (widths := widths_beside_heavy_rows(self.problem, runs.best)).any():
@@ -165,7 +166,8 @@ class Fit:
             trials = Trials(tailoring.steps, None)
             again = Runs.new(tailoring.model[groups], trials.steps)
             trials.run_em(again, self.options.max_iter, watch)
-            again.correct_bounds(self.estep.scores(again.best))  # a shrunk step can change them either way
+            if not again.have_come_to_rest:  # a shrunk step can change the likelihood either way
+                again.correct_bounds(self.estep.scores(again.best))
             runs[groups] = again
         results = self._results(runs, tailoring)
         return replace(results, overfit=runs.bounds - scores, unused_parameters=assessment.unused_parameters)

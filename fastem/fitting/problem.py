@@ -253,6 +253,6 @@ class Problem:
             return stops
         # Near a saddle the gains fall far before they rise again, so wait longer where waiting is cheap.
         cost = self.n_effective * row_work(self.shape) / _CHEAP_PASS
-        stops[:, TOLERANCE] = negligible_gain(self.shape, self.n_effective).clip(1e-8, 1e-4) * cost.clip(0.03, 1.0)
+        stops[:, TOLERANCE] = negligible_gain(self.shape, self.n_effective).clip(1e-8, 1e-4) * cost.clip(0.03, 10.0)
         stops[:, WINDOW] = np.interp(np.log10(cost), (-1.5, 0.5), (MOST_WINDOW, 1)).round()
         return stops

@@ -102,6 +102,12 @@ class Runs:
         """How well each `best` would predict unseen rows, or NaN until that has been worked out."""
         return self.table[:, SCORE]
 
+    @property
+    def have_come_to_rest(self) -> bool:
+        """Whether every run's last two passes gave the same bound, to rounding."""
+        before = self.histories[np.arange(len(self)), self.n_passes.astype(int) - 2]
+        return bool(((self.n_passes > 1) & (abs(self.bounds - before) < 1e-12 * (1 + abs(before)))).all())
+
     def correct_bounds(self, bounds: np.ndarray) -> None:
         """Replace the last pass's."""
         self.bounds[:] = self.histories[np.arange(len(self)), self.n_passes.astype(int) - 1] = bounds

@@ -1,11 +1,11 @@
 """Shrinking the correlations of a covariance that has too few rows."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 from ..model.batch import Batch
-from ..model.matrices import diagonal_of
 from ..model.shape import Shape
 from . import constants
 
@@ -25,9 +25,8 @@ def rows_enough(shape: Shape) -> float:
 
 def shortage(shape: Shape, degrees_of_freedom: np.ndarray) -> np.ndarray:
     """Zero for a covariance with rows enough, rising smoothly to one where maximum likelihood is of no use."""
-    rows_per_column = (degrees_of_freedom + 1) / (shape.row_length + 1)
-    lack = (constants.ROWS_ENOUGH - rows_per_column) / (constants.ROWS_ENOUGH - constants.ROWS_TOO_FEW)
-    return np.minimum(np.maximum(lack, 0.0), 1.0)
+    slope = 1 / ((constants.ROWS_ENOUGH - constants.ROWS_TOO_FEW) * (shape.row_length + 1))
+    return np.minimum(np.maximum((rows_enough(shape) - 1 - degrees_of_freedom) * slope, 0.0), 1.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,13 +38,22 @@ class Shrinkage:
 
     def apply(self, moments: Batch) -> Batch:
         shape, d = moments.shape, moments.shape.row_length
-        if d == 1 or (rows := moments.weights * self.rows_per_share[moments.groups]).min() >= rows_enough(shape):
+        if d == 1:
+            return moments
+        rows = moments.weights * (
+            self.rows_per_share[moments.groups] if len(self.rows_per_share) > 1 else self.rows_per_share
+        )
+        if np.minimum.reduce(rows, axis=None) >= rows_enough(shape):
             return moments
         freedom = rows_of_covariances(shape, rows)[1]
         strengths = d / (d + freedom)
         if self.strengths is not None:
             strengths = np.where(np.isnan(chosen := self.strengths[moments.groups]), strengths, chosen)
         shrunk = moments.copy()
-        shrunk.covariances[:] *= (1 - shortage(shape, freedom) * strengths)[..., None, None]
-        diagonal_of(shrunk.covariances)[:] = moments.variances
+        shrunk.covariances[:] *= 1 - (shortage(shape, freedom) * strengths)[..., None, None] * _off_diagonal(d)
         return shrunk
+
+
+@lru_cache(maxsize=4)
+def _off_diagonal(d: int) -> np.ndarray:
+    return ~np.eye(d, dtype=bool)

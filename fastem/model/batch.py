@@ -5,7 +5,6 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from .matrices import diagonal_of
 from .shape import Shape
 
 Kind = TypeVar("Kind", bound="Batch")
@@ -50,7 +49,12 @@ class Batch:
 
     @property
     def variances(self) -> np.ndarray:
-        return diagonal_of(self.covariances)
+        return self._diagonals("covariances")
+
+    def _diagonals(self, block: str) -> np.ndarray:
+        shape = self.shape
+        values = self.table[:, shape.blocks[block]].reshape(len(self.table), shape.n_covariances, -1)
+        return values[..., :: shape.n_features + 1] if shape.is_matrix else values
 
     def reordered(self, order: np.ndarray) -> Self:
         """Component `order[k]` becomes component `k`. The order may have a row for each model."""

@@ -9,7 +9,6 @@ from ..core.lazy import lazy
 from ..routines.factoring import PIVOT_GUARD, factor_models, factoring_nanoseconds, work_size
 from ..runtime.sharing import pieces, shared
 from .batch import Batch
-from .matrices import diagonal_of
 from .shape import Shape
 
 
@@ -30,7 +29,7 @@ class Parameters(Batch):
     @property
     def pivots(self) -> np.ndarray:
         """Each column's variance given the columns before it."""
-        return diagonal_of(self.whiteners) ** -2.0
+        return 1 / np.square(self._diagonals("whiteners"))
 
     @property
     def precisions(self) -> np.ndarray:

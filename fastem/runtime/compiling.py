@@ -30,6 +30,7 @@ _SCALAR = pipeline(KernelLibrary, 2, vectorises=False)
 INTEGER, REAL, FLAG = types.int64, types.float64, types.boolean
 INTEGERS = types.int64[::1]
 TABLE, FLOAT32_TABLE = types.float64[:, ::1], types.float32[:, ::1]
+INTEGER_TABLE = types.int64[:, ::1]
 
 register_jitable(**WITHOUT_REFERENCE_COUNTS)(round_up)
 

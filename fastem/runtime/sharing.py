@@ -35,11 +35,11 @@ def pieces(n_items: int, item_nanoseconds: float) -> list[slice]:
     return [slice(n_items * i // n_pieces, n_items * (i + 1) // n_pieces) for i in range(n_pieces)]
 
 
-def shared(function: Callable[[Item], T], items: Sequence[Item]) -> list[T]:
+def shared(function: Callable[[Item], T], items: Sequence[Item], is_worthwhile: bool = True) -> list[T]:
     """The function of each item. It gains from threads as far as it releases the GIL."""
     if len(items) == 1:
         return [function(items[0])]
-    if (n_threads := min(available_threads(_limit.get()), len(items))) <= 1:
+    if not is_worthwhile or (n_threads := min(available_threads(_limit.get()), len(items))) <= 1:
         return [function(item) for item in items]
     results: list[Any] = [None] * len(items)
     waiting, float_errors = list(enumerate(items))[::-1], np.geterr()

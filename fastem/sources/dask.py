@@ -89,7 +89,7 @@ def _with_series_as_columns(rows: Any, wanted: Wanted, extras: dict[str, Any]) -
         if n_unshared:
             raise ValueError(
                 f"X or {name} comes from a shuffle that the other does not share, so their rows may come in different "
-                "orders. Keep both in one frame, and pass the name of the weights' column, or persist that frame."
+                "orders. Keep both in one frame, and pass the name of that column, or persist that frame."
             )
     return rows, wanted, by_position
 
@@ -98,7 +98,11 @@ def _cut_like(name: str, values: Any, lengths: tuple[int, ...]) -> list[Any]:
     """An extra, in partitions of these lengths."""
     if hasattr(values, "to_dask_array"):
         values = values.optimize().to_dask_array(lengths=True)  # optimising may join partitions
-    array = dask.array.asarray(values if is_stored(values) else as_extra(name, values, sum(lengths)))
+    array = (
+        dask.array.asarray(values)
+        if is_stored(values)
+        else dask.array.from_array(as_extra(name, values, sum(lengths)), -1)
+    )
     if np.isnan(array.size):
         array = array.copy().compute_chunk_sizes()
     if array.shape[:1] != (sum(lengths),) or (name == WEIGHT and array.ndim != 1):

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..core.rows import WEIGHT, is_readable
+from ..core.rows import GROUP_KEY, WEIGHT, is_readable
 from ..runtime.files import as_path
 from .columns import Wanted
 from .files import file_reader
-from .numbers import as_array, with_checked_extras
+from .numbers import extra_array, with_checked_extras
 from .readers import function_reader, is_stored, stored_reader, table_reader
 from .source import CHUNK_BYTES, InMemory, NoRows, Source
 from .stream import Reader, Stream
@@ -22,9 +22,10 @@ _CONVERTED_WHOLE = CHUNK_BYTES // 2  # values
 
 def open_local(X: Any, wanted: Wanted, extras: dict[str, Any], first_row: int = 0) -> Source:
     """The `extras` go by position."""
-    extras = {name: values if is_stored(values) else as_array(values, name) for name, values in extras.items()}
-    if WEIGHT in extras and len(extras[WEIGHT].shape) != 1:
-        raise ValueError(f"{WEIGHT} must have one value for each row, but has shape {extras[WEIGHT].shape}.")
+    extras = {name: values if is_stored(values) else extra_array(name, values) for name, values in extras.items()}
+    for name, values in extras.items():
+        if name in (WEIGHT, GROUP_KEY) and len(values.shape) != 1:
+            raise ValueError(f"{name} must have one value for each row, but has shape {values.shape}.")
     reader = None if isinstance(X, np.ndarray) else _outside_reader(X, wanted)
     if reader is not None:
         return Stream(reader, wanted, extras, first_row)

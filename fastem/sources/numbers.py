@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.rows import WEIGHT, Rows, is_readable
+from ..core.rows import GROUP_KEY, WEIGHT, Rows, is_readable
+from .keys import as_keys
 from .series import as_series, not_a_number, series_values
 
 
@@ -80,11 +81,17 @@ def _from_objects(array: np.ndarray, what: str, first_row: int) -> np.ndarray:
     return numbers
 
 
+def extra_array(name: str, values: Any) -> np.ndarray:
+    return as_keys(values) if name == GROUP_KEY else as_array(values, name)
+
+
 def as_extra(name: str, values: Any, n_rows: int, first_row: int = 0) -> np.ndarray:
-    """The numbers that these rows carry under a name."""
-    array = as_array(values, name)
-    if array.shape[:1] != (n_rows,) or (name == WEIGHT and array.ndim != 1):
+    """The numbers or keys that these rows carry under a name."""
+    array = extra_array(name, values)
+    if array.shape[:1] != (n_rows,) or (name in (WEIGHT, GROUP_KEY) and array.ndim != 1):
         raise ValueError(f"{name} has shape {array.shape}, but X has {n_rows} rows.")
+    if name == GROUP_KEY:
+        return array
     numbers = as_numbers(array, name, first_row)
     return _as_weights(numbers, first_row) if name == WEIGHT else numbers
 

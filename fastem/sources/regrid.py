@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from ..core.rows import GRID, Rows
+from ..core.rows import GRID, GROUP_KEY, Rows
 from .source import chunk_rows
 
 
@@ -27,7 +27,9 @@ class _Buffer:
             for j, column in enumerate(rows.values):
                 self.values[place, j] = column
         for name, values in rows.extras.items():
-            self.extras[name] = self.extras[name].astype(np.result_type(self.extras[name], values), copy=False)
+            kept = self.extras[name]
+            is_mixed = name == GROUP_KEY and kept.dtype != values.dtype  # keys must not be rounded
+            self.extras[name] = kept.astype(object if is_mixed else np.result_type(kept, values), copy=False)
             self.extras[name][place] = values
         self.n_rows, self.room = place.stop, self.room - len(rows)
 

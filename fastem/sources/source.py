@@ -44,6 +44,16 @@ def changed_rows(first: int, later: int, where: str) -> ValueError:
     )
 
 
+def explained(bad: BadValue, names: tuple[str, ...] | None) -> ValueError:
+    row, column, value = bad.args
+    place = f"at row {row}, {column_label(names, column)}"
+    if np.isnan(value):
+        return ValueError(f"X holds NaN {place}. Only GaussianMixture takes missing values.")
+    if np.isinf(value):
+        return ValueError(f"X holds infinity ({value}) {place}.")
+    return ValueError(f"X holds {value:g} {place}, which is too far from the other values to square.")
+
+
 def values_in(dtype: np.dtype) -> int:
     """What one element counts as in a chunk: a record is as many doubles as it has fields, or as it fills."""
     return max(len(dtype.names or ()), dtype.itemsize // 8, 1)
@@ -76,16 +86,7 @@ class Source(ABC):
             with self.mapped.unchanged(is_held_open=True):
                 return self._reduce(fold, merge)
         except BadValue as bad:
-            raise self._explained(bad) from None
-
-    def _explained(self, bad: BadValue) -> ValueError:
-        row, column, value = bad.args
-        place = f"at row {row}, {column_label(self.names, column)}"
-        if np.isnan(value):
-            return ValueError(f"X holds NaN {place}. Only GaussianMixture takes missing values.")
-        if np.isinf(value):
-            return ValueError(f"X holds infinity ({value}) {place}.")
-        return ValueError(f"X holds {value:g} {place}, which is too far from the other values to square.")
+            raise explained(bad, self.names) from None
 
     def map(self, function: RowFunction, out: Any = None) -> Any:
         """Apply `function` chunk by chunk, and join the results in `out` or a new array."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.rows import Rows
+from ..core.rows import GROUP_KEY, WEIGHT, Rows
 from .columns import Wanted, index_columns
 from .numbers import as_array, as_extra, as_numbers
 from .series import as_series, not_a_number, series_values
@@ -104,7 +104,9 @@ class Table:
         if self.available is not None:
             return wanted.pick(self.available, self.index)
         if wanted.insists or wanted.extras:
-            raise ValueError("X has no column names, so neither columns nor sample_weight can name one.")
+            raise ValueError(
+                f"X has no column names, so neither columns nor {next(iter(wanted.extras), WEIGHT)} can name one."
+            )
         return None
 
     def rows(self, wanted: Wanted, first_row: int = 0, part: slice | None = None) -> Rows:
@@ -120,10 +122,15 @@ class Table:
         except (TypeError, ValueError) as error:
             raise type(error)(f"{error} To leave it out, list the others in columns=.") from None
         extras = {
-            name: as_extra(name, self._column(data, self.labels[column], first_row), len(data), first_row)
+            name: as_extra(name, self._extra(name, data, self.labels[column], first_row), len(data), first_row)
             for name, column in wanted.extras.items()
         }
         return Rows(columns, extras, first_row)
+
+    def _extra(self, name: str, data: Any, label: Any, first_row: int) -> Any:
+        if name == GROUP_KEY:
+            return data.get_column(label).to_native() if self.is_frame else data[label]
+        return self._column(data, label, first_row)
 
     def _column(self, data: Any, label: Any, first_row: int) -> np.ndarray:
         what = f"Column {label!r}"

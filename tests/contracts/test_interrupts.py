@@ -58,7 +58,7 @@ def test_a_long_fit(tmp_path, layer):
         pytest.param((200, 2500, 3, 0), "factor", "{}", id="factoring"),
         pytest.param((200, 1200, 3, 0), "advance", "dict(means_init=X[:k], reg_covar=1e-6)", id="accelerating"),
         pytest.param((6100, 1200, 2, 0), "principal_axes", "dict(n_init='auto')", id="principal axes"),
-        pytest.param((40_000, 60, 1000, 0), "far_seeds", "{}", id="seeding"),
+        pytest.param((40_000, 60, 1000, 0), "_far_seeds", "{}", id="seeding"),
         pytest.param((3000, 500, 4, 0.6), "run_em", WHOLE_START, id="gaps"),
     ],
 )

@@ -13,7 +13,7 @@ from .simd.cpu import STRIP, VECTOR_BYTES
 from .stages import assignment, costs, gaps, outputs, packing, screening, sums
 from .tile import N_FIELDS, Stage
 
-_SMALLEST_BLOCK = 768
+_SMALLEST_BLOCK, _LONGEST_TILE = 384, 768
 _BLOCK_NANOSECONDS = 100_000
 _FIRST_CACHE_BYTES, _SECOND_CACHE_BYTES = 24_000, 300_000
 
@@ -53,7 +53,7 @@ class Plan:
 
     @lazy
     def block_rows(self) -> int:
-        rows = _SMALLEST_BLOCK
+        rows = _SMALLEST_BLOCK if self.tile_rows <= _SMALLEST_BLOCK else _LONGEST_TILE
         while rows < GRID and rows * self.row_nanoseconds < _BLOCK_NANOSECONDS:
             rows *= 2
         return rows
@@ -65,7 +65,7 @@ class Plan:
         row_bytes = self.lane_bytes * (storage.n_features * (2 if storage.is_matrix else 1) + storage.n_components + 2)
         # Each tile rewrites every matrix of sums, so the very shortest cost more than leaving the cache does.
         leaves_cache = storage.is_matrix and 2 * rows * row_bytes > _SECOND_CACHE_BYTES
-        while 2 * rows <= _SMALLEST_BLOCK:
+        while 2 * rows <= _LONGEST_TILE:
             n_vectors = rows * self.lane_bytes // VECTOR_BYTES
             fits = 2 * rows * row_bytes <= (_SECOND_CACHE_BYTES if n_vectors < 48 else _FIRST_CACHE_BYTES)
             if not (fits or (leaves_cache and n_vectors < 24)):

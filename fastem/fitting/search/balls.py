@@ -7,12 +7,12 @@ import math
 
 import numpy as np
 
-from ...routines.distances import count_shells, squared_distances
+from ...routines.distances import STRETCH
+from ...routines.shells import N_SHELLS, count_shells
 from .. import constants
 
 _MOST_WORK = 1 << 21  # centres times points times columns
-_N_RADII = 64
-_SQUARED_RADII = 2.0 ** (np.arange(_N_RADII) + 1 - _N_RADII // 2)
+_SQUARED_RADII = 2.0 ** (np.arange(N_SHELLS) + 1 - N_SHELLS // 2)
 _MEAN_IN_SHELL = 0.72  # the mean squared distance of the points between two radii, over the outer one's
 
 
@@ -35,8 +35,9 @@ def best_balls(white: np.ndarray, shares: np.ndarray, sizes: np.ndarray) -> tupl
     centres = _spread(n_centres // 8 + 1, n_far, n_centres + n_centres // 8 + 1, n_points)[0]
     points = np.ascontiguousarray(np.take_along_axis(white, chosen[:, None], 2))
     gains = _gains(points, centres, weights, norms[sets, chosen]).reshape(n_sets, -1)
-    centre, radius = np.divmod(gains.argmax(axis=1), _N_RADII)
-    distances = squared_distances(white, sets[:, 0], chosen[sets, centres[sets, centre[:, None]]])[:, 0]
+    centre, radius = np.divmod(gains.argmax(axis=1), N_SHELLS)
+    offsets = white - points[sets[:, 0], :, centres[sets[:, 0], centre], None]
+    distances = np.einsum("sjn,sjn->sn", offsets, offsets)
     return gains.max(axis=1), (distances < _SQUARED_RADII[radius, None]) & is_real
 
 
@@ -54,28 +55,27 @@ def _spread(
 
 def _gains(points: np.ndarray, centres: np.ndarray, weights: np.ndarray, norms: np.ndarray) -> np.ndarray:
     """For each set, centre and radius."""
-    (n_sets, d, n), n_centres = points.shape, centres.shape[1]
-    squares = squared_distances(points, np.arange(n_sets), centres).reshape(-1, n)
+    (n_sets, d, _), n_centres = points.shape, centres.shape[1]
     # A wild row gains less than its density suggests, since it has widened its component.
-    shells = np.zeros((3, n_sets * n_centres, _N_RADII))
-    count_shells.run(
-        squares, n_centres, weights, weights * np.minimum(norms, 10.0 * d + 50), shells.reshape(-1, _N_RADII)
-    )
-    used = np.flatnonzero(shells[0].any(axis=0))
-    (counts, inside, remoteness), masses = shells[..., used].cumsum(axis=2), shells[1][:, used]
+    marks, work = weights * np.minimum(norms, 10.0 * d + 50), np.empty((n_centres, STRETCH + 16), np.float32)
+    shells = np.zeros((n_sets * n_centres, N_SHELLS, 3))
+    count_shells.run(points.reshape(n_sets, -1), centres, weights, marks, work, shells.reshape(n_sets, -1))
+    used = np.flatnonzero(shells[..., 0].any(axis=0))
+    sums = shells.take(used, axis=1).transpose(2, 0, 1)
+    (counts, inside, remoteness), masses = sums.cumsum(axis=2), sums[1]
     variance = (masses * _SQUARED_RADII[used] * _MEAN_IN_SHELL).cumsum(axis=1)
     is_tried = (inside < 0.5) & (counts > 2) & (masses > 0)
     centre, radius = np.nonzero(is_tried)
     counts, inside, remoteness, variance = (each[is_tried] for each in (counts, inside, remoteness, variance))
     variance /= inside * d
     variance += (
-        shells[1, centre, 0] / inside
+        shells[centre, 0, 1] / inside
     ) ** 2 / constants.FLAT_GAIN**2  # repeats of the centre are flat, not narrow
     variance += (constants.BORROWED_WIDTH / counts) ** 2 / d
     # The log density of a uniform ball with that variance, over the Gaussian's.
     excess = np.log(inside) + math.lgamma(d / 2 + 1) - 0.5 * d * np.log((d / 2 + 1) * variance)
     excess = np.maximum(excess + 0.5 * remoteness / inside, 0.0)
-    luck = (d + np.log(_N_RADII * constants.BALL_CENTRES)) / counts  # of the best ball, for each of its points
-    gains = np.full((n_sets * n_centres, _N_RADII), -np.inf)
+    luck = (d + np.log(N_SHELLS * constants.BALL_CENTRES)) / counts  # of the best ball, for each of its points
+    gains = np.full((n_sets * n_centres, N_SHELLS), -np.inf)
     gains[centre, used[radius]] = np.fmax((inside * (excess + np.expm1(-excess) - luck)).round(7), -np.inf)
     return gains

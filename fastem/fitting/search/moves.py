@@ -87,7 +87,9 @@ class Moves:
             places, is_member = padded_rows(starts[due[batch]], sizes[due[batch]])
             self._split(due[batch] // k, due[batch] % k, order[places] % length, is_member, widths)
 
-        shared(split, similar_sizes(sizes[due], self.models.shape.n_features + 8, _BATCH_VALUES))
+        n_columns = self.models.shape.n_features + 8  # each row has about this many values in the making
+        batches = similar_sizes(sizes[due], n_columns, _BATCH_VALUES)
+        shared(split, batches, is_worthwhile=sizes[due].sum() * n_columns > 2 * _BATCH_VALUES)
 
     def _split(self, m: np.ndarray, c: np.ndarray, rows: np.ndarray, is_member: np.ndarray, widths: np.ndarray) -> None:
         """Component `c` of model `m` has these rows, for a list of them."""

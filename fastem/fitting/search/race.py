@@ -1,6 +1,8 @@
 """The search: many short runs on a small sample, fewer on a large one, and then moves for as long as they pay."""
 
 from dataclasses import replace
+from functools import reduce
+from operator import add
 
 import numpy as np
 
@@ -40,7 +42,10 @@ def new_search(steps: Steps, init_params: str | None, most_passes: int, is_sciki
     is_all_seen = small is large and problem.sample.is_whole
     if is_all_seen or (is_scikit_learns and init_params) or problem.shape.n_components == 1:
         return on(small, large)
-    return on(*samples.with_rare_rows(problem, small, large, on(small, large).pilot()))
+    pilot = on(small, large).pilot()
+    search = on(*samples.with_rare_rows(problem, small, large, pilot))
+    search.first_start = pilot if init_params is None else None
+    return search
 
 
 class Search:
@@ -51,6 +56,7 @@ class Search:
     ) -> None:
         self.problem, self.kinds, self.most_passes, self._budget = steps.problem, kinds, most_passes, budget
         self.small_sample, self.large_sample = small, large
+        self.first_start: Parameters | None = None  # a pilot, which saves making start number zero again
         self.large = Trials(steps, large)
         self.small = self.large if small is large else Trials(steps, small)
 
@@ -60,15 +66,17 @@ class Search:
         budget = constants.LEAST_BUDGET + constants.BUDGET_PASSES * problem.count.n_rows * row_work(problem.shape)
         large = replace(self.large_sample, is_whole=False)  # it only makes a start, so it need not be exact
         small = large if self.small is self.large else self.small_sample
-        return Search(default_steps(problem), small, large, self.kinds, self.most_passes, budget)
+        search = Search(default_steps(problem), small, large, self.kinds, self.most_passes, budget)
+        search.first_start = self.first_start
+        return search
 
     def pilot(self) -> Parameters:
         """A rough model of the bulk of the rows."""
         search = self._diagonal() if is_wide(self.problem.shape) else self
         trials, groups = search.small, self.problem.groups
-        count = search._affordable(trials, 1, 2)
-        runs = trials.started(Starts(trials, groups).make(VARIED, 0, count, runs_kmeans=False))
-        return trials.assess(search._narrow(trials, runs, constants.SHORT_RUN // 2, 1)).widened
+        run = trials.started(Starts(trials, groups).make(VARIED, 0, 1, runs_kmeans=False))
+        trials.run_em(run, min(constants.SHORT_RUN // 2, max(self.most_passes, 1)))
+        return trials.assess(run).widened
 
     def starts(self, first: int, count: int) -> BatchMoments:
         """For runs that the user has counted."""
@@ -79,7 +87,7 @@ class Search:
         reading = trials.sample.sizes * row_work(self.problem.shape) * (1.0 if trials.sample.is_whole else 0.5)
         return reading + _STEP_WORK * self.problem.shape.n_values
 
-    def _affordable(self, trials: Trials, fewest: int, most: np.ndarray | int) -> np.ndarray:
+    def _affordable(self, trials: Trials, fewest: np.ndarray | int, most: np.ndarray | int) -> np.ndarray:
         """How many runs the rest of each group's budget pays for."""
         count = self._budget / (constants.PRICE_OF_A_RUN * self._pass_work(trials))
         return np.maximum(np.minimum(count, most), fewest).astype(int)
@@ -92,17 +100,20 @@ class Search:
 
     def _narrow(self, trials: Trials, runs: Runs, n_passes: np.ndarray | int, n_kept: np.ndarray | int) -> Runs:
         """Each group's best few after `n_passes`, with runs that have met counted once."""
-        self._run(trials, runs, n_passes)
         if len(runs) == 1 or (runs.groups[1:] > runs.groups[:-1]).all():
-            return runs
+            return self._run(trials, runs, n_passes)
+        # Without the budget for them all, the first few passes must tell them apart.
+        price = 2 * np.bincount(runs.groups, minlength=len(self._budget)) * self._pass_work(trials)
+        self._run(trials, runs, np.minimum(n_passes, np.maximum(self._budget // price, constants.SHORT_RUN // 2)))
         return runs[leaders(runs.groups, trials.scores(runs), n_kept)]
 
-    def best(self) -> Runs:
+    def best(self, to_beat: np.ndarray | None = None) -> Runs:
+        """A group that is far from the score that it has `to_beat` is given up early."""
         shape, large, groups = self.problem.shape, self.large, self.problem.groups
         if shape.n_components == 1:
             return large.started(large.moments_of(np.zeros(self.large_sample.shares.shape, int), groups))
         if not is_wide(shape):
-            return self._race(groups)
+            return self._race(groups, to_beat=to_beat if self.small_sample.is_whole else None)
         diagonal = self._diagonal()
         mixtures = diagonal._race(groups)
         runs = self._partitioned_by(mixtures.best)
@@ -147,8 +158,13 @@ class Search:
 
     def _racers(self, groups: np.ndarray, first: np.ndarray, counts: np.ndarray) -> Runs:
         """New starts, after a short run on the small sample."""
-        moments = Starts(self.small, groups).make(self.kinds, first[groups], counts[groups], self.kinds is not VARIED)
-        return self._run(self.small, self.small.started(moments), constants.SHORT_RUN)
+        small, made = self.small, []
+        if self.first_start is not None and not first[0]:
+            made, first, counts = [Runs.new(self.first_start, small.steps)], first + 1, counts - 1
+        if counts.any():
+            starts = Starts(small, groups).make(self.kinds, first[groups], counts[groups], self.kinds is not VARIED)
+            made.append(small.started(starts))
+        return self._run(small, reduce(add, made), constants.SHORT_RUN)
 
     def _agree(self, runs: Runs) -> np.ndarray:
         """For each group, whether most of its runs have met at the best score, and not one alone."""
@@ -159,7 +175,7 @@ class Search:
         n_agreeing = np.bincount(runs.groups, scores >= least[runs.groups], n_groups)
         return (n_agreeing > 1) & (2 * n_agreeing > np.bincount(runs.groups, minlength=n_groups))
 
-    def _race(self, groups: np.ndarray, entrants: Runs | None = None) -> Runs:
+    def _race(self, groups: np.ndarray, entrants: Runs | None = None, to_beat: np.ndarray | None = None) -> Runs:
         """New starts race on the small sample, and the best of them join any `entrants` on the large one.
 
         A group gets as many starts as it turns out to need.
@@ -169,16 +185,21 @@ class Search:
         is_open[groups] = True
         # Entrants stand in for the first few kinds of start.
         first = np.full(n_groups, 0 if entrants is None else constants.FIRST_STARTS)
-        counts = self._affordable(small, 1, constants.FIRST_STARTS)
-        racers = self._racers(groups, first, counts)
-        if entrants is None and (agree := self._agree(racers)).any():
+        to_beat = np.full(n_groups, -np.inf) if to_beat is None else to_beat
+        counts = self._affordable(small, 1, constants.FIRST_STARTS * np.where(to_beat > -np.inf, 2, 1))
+        racers, lag = self._racers(groups, first, counts), np.zeros(n_groups)
+        if entrants is None:
+            agree = self._agree(racers)
             best = racers[leaders(racers.groups, racers.scores, 1)]
-            is_open[groups] = ~(agree[groups] & small.are_apart(best))
-            if not is_open.any():
-                racers = best
+            lag[groups] = (to_beat[groups] - best.scores) / self.clear_gain[groups]
+            is_open &= lag < constants.HOPELESS
+            if (agree & is_open).any():
+                is_open[groups] &= ~(agree[groups] & small.are_apart(best))
+            agree |= lag > 0
+            racers = racers if is_open.any() else best
         fewest = constants.FIRST_STARTS * (entrants is None and self.problem.shape.row_length > 1)
-        most = np.where(agree, constants.FIRST_STARTS, constants.MOST_STARTS - counts)
-        more = is_open * self._affordable(small, fewest, most)
+        most = np.where(agree, 2 * constants.FIRST_STARTS, constants.MOST_STARTS)
+        more = is_open * self._affordable(small, np.maximum(2 * fewest - counts, 0), most - counts)
         if more.any():
             racers += self._racers(np.flatnonzero(more), first + counts, more)
             agree = np.where(more > 0, self._agree(racers), agree)
@@ -191,7 +212,10 @@ class Search:
         runs = self._narrow(large, runs, self._last_passes, 1)
         if (unsettled := np.flatnonzero(is_open[groups])).size:
             # Moves that promise nothing are worth a try only where the starts have shown many optima.
-            self.improve(some := runs[unsettled], np.where(agree | is_wide(self.problem.shape), 0.0, -np.inf))
+            self.improve(
+                some := runs[unsettled],
+                np.where(agree | is_wide(self.problem.shape), np.maximum(lag, 0.0) * self.clear_gain / 2, -np.inf),
+            )
             runs[unsettled] = some
         return runs
 

@@ -13,13 +13,15 @@ from ...model.shape import Shape
 from .. import constants
 from ..problem import Problem, row_work, small_size
 from ..sampling import Sample, draw
+from .trials import lack_of_rows
 
-_CHEAP_PASS = 1e6  # in the units of `row_work`
+# In the units of `row_work`: a pass that is too cheap to be worth a smaller sample, and one worth looser tolerances.
+_CHEAP_RACE, _CHEAP_PASS = 1e5, 1e6
 
 
 def is_costly(shape: Shape, n_rows: np.ndarray) -> np.ndarray:
     """Whether all the rows are better searched as a sample would be: in float32, and with looser tolerances."""
-    return n_rows * row_work(shape) > _CHEAP_PASS
+    return (n_rows * row_work(shape) > _CHEAP_PASS) & (lack_of_rows(shape, n_rows) < 1)  # starved models have no race
 
 
 def plain_samples(problem: Problem) -> tuple[Sample, Sample]:
@@ -27,7 +29,7 @@ def plain_samples(problem: Problem) -> tuple[Sample, Sample]:
     large = problem.sample
     if large.is_whole and is_costly(problem.shape, large.sizes).all() and large.source.rows.weights is None:
         large = replace(large, is_whole=False)
-    if large.sizes.max() <= 2 * small_size(problem.shape):
+    if large.sizes.max() <= max(2 * small_size(problem.shape), _CHEAP_RACE / row_work(problem.shape)):
         return large, large
     return draw(large.source, small_size(problem.shape), problem.new_seed(), problem.backend.takes_gaps)[0], large
 

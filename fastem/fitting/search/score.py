@@ -37,7 +37,7 @@ class Assessment:
         self._is_sampled = is_sampled
         self.problem, self.shape, self.models, self.moments = problem, models.shape, models, moments
         self.component_rows, self.scales = rows, problem.scales[models.groups]
-        self.resolution = problem.resolution[models.groups]
+        self.resolution, self._pivots = problem.resolution[models.groups], models.pivots
         self.rows, self.freedom = rows_of_covariances(self.shape, rows)
         self.shortage = shortage(self.shape, self.freedom)
         self.shares = np.ones_like(self.rows) if self.shape.is_tied else moments.weights
@@ -53,15 +53,19 @@ class Assessment:
     def is_thin(self) -> np.ndarray:
         """Where the columns before this one determine it."""
         models = self.models
-        is_dependent = models.pivots < constants.THINNEST * models.variances
+        is_dependent = self._pivots < constants.THINNEST * models.variances
         return is_dependent & self.problem.regulariser.is_binding(models) if is_dependent.any() else is_dependent
 
     @lazy
-    def is_ordinary(self) -> np.ndarray:
-        """For each model: all its covariances have rows enough, and are wider than the rounding, with no point mass."""
-        is_doubted = (np.minimum(self.models.pivots, self.variances) <= 10 * self.resolution) | self.is_thin
-        is_short = (self.shortage > 0) | (self.component_rows < 2)
-        return ~(is_doubted.any(axis=(1, 2)) | is_short.any(axis=1) | self.scales.atom_shares.any(axis=(1, 2, 3)))
+    def is_sound(self) -> np.ndarray:
+        """For each model, whether all its covariances have rows enough, and are much wider than the rounding."""
+        is_doubted = (np.minimum(self._pivots, self.variances) <= 10 * self.resolution) | self.is_thin
+        return ~(is_doubted.any(axis=2) | (self.shortage > 0) | (self.component_rows < 2)).any(axis=1)
+
+    @lazy
+    def _are_ordinary(self) -> bool:
+        """Then the models are scored by their likelihoods."""
+        return bool(self.is_sound.all() and not self.scales.atom_shares.any())
 
     @lazy
     def _unresolved(self) -> np.ndarray:
@@ -105,8 +109,8 @@ class Assessment:
 
     @lazy
     def _fair_pivots(self) -> np.ndarray:
-        own = np.maximum(self.models.pivots - self.resolution * self._unresolved, 0.0)
-        return np.maximum(self._blurred(own, self.is_thin), self.models.pivots)
+        own = np.maximum(self._pivots - self.resolution * self._unresolved, 0.0)
+        return np.maximum(self._blurred(own, self.is_thin), self._pivots)
 
     @lazy
     def _unbiased(self) -> np.ndarray:
@@ -143,7 +147,7 @@ class Assessment:
             diagonal_of(correlations)[:] = 1.0
             fresh, strengths = _best_shrinkage(np.nan_to_num(correlations), n_borrowed, freedom, inflation)
         losses, best = np.zeros(which.shape), np.ones(which.shape)
-        losses[which] = 0.5 * (np.log(fair / self.models.pivots[which]).sum(axis=1) + fresh - fitted)
+        losses[which] = 0.5 * (np.log(fair / self._pivots[which]).sum(axis=1) + fresh - fitted)
         best[which] = strengths
         return losses, best
 
@@ -155,9 +159,9 @@ class Assessment:
     @lazy
     def widened(self) -> Parameters:
         """The models, with the widths that they are scored by."""
-        if self.is_ordinary.all():
+        if self._are_ordinary:
             return self.models
-        added = self._fair_pivots - self.models.pivots
+        added = self._fair_pivots - self._pivots
         if self.shortage.any():
             added = np.maximum(added, self.shortage[..., None] * (self._fair_variances - self.models.variances))
         if not added.any():
@@ -169,11 +173,11 @@ class Assessment:
     @lazy
     def overfit(self) -> np.ndarray:
         """What each model's mean log-likelihood exceeds its score by."""
-        if self.is_ordinary.all():
+        if self._are_ordinary:
             return self._chance_gain if self._is_sampled else np.zeros(len(self.models))
         # No row uses the width of a flat direction, which spares it the half nat that any other direction costs.
         unused = np.maximum(self._unresolved, self.is_thin)
-        losses = 0.5 * (np.log(self._fair_pivots / self.models.pivots) + unused).sum(axis=2)
+        losses = 0.5 * (np.log(self._fair_pivots / self._pivots) + unused).sum(axis=2)
         if self.shortage.any():
             losses += self.shortage * (self._leave_one_out[0] - losses)
         return (self.shares * losses).sum(axis=1) + self._chance_gain + self._lone_rows

@@ -1,5 +1,7 @@
 """Varied first assignments of a sample's rows, as moments."""
 
+import math
+
 import numpy as np
 
 from ...core.lazy import lazy
@@ -9,12 +11,13 @@ from ...model.batch import Batch
 from ...model.matrices import from_diagonal, outer
 from ...model.moments import BatchMoments
 from ...model.parameters import Parameters, factored
+from ...routines.seeding import choose_seeds
 from ...runtime.interrupts import interruptibly
+from ...runtime.sharing import pieces, shared
 from .. import constants
 from ..runs import leaders
 from ..shrinkage import rows_enough
 from .directions import centred, least_gaussian_axis, principal_axes
-from .seeds import far_seeds, n_trials
 from .trials import Trials
 
 INIT_PARAMS = ("kmeans", "k-means++", "random", "random_from_data")
@@ -32,6 +35,7 @@ VARIED = [
     ("random_from_data", "peak"),
 ]
 Kinds = list[tuple[str, str]]
+_SEEDING_ROWS = 12  # for each component
 _MOST_LLOYD_STEPS = 300
 _SETTLED = 1e-4  # k-means stops when a step gains less than this share of the inertia
 
@@ -47,6 +51,12 @@ class Starts:
         self.trials, self.sample, self.problem, self.groups = trials, trials.sample, trials.problem, groups
         self.shape, self.scales = self.problem.shape, self.problem.scales[groups]
         self.values, self.shares = self.sample.by_group(self.sample.values), self.sample.shares[groups]
+        # Seeding costs K times the rows, so many components choose among only some of them.
+        self._every = max(
+            self.shares.shape[1] // max(_SEEDING_ROWS * self.shape.n_components, 2 * constants.SMALL_SAMPLE), 1
+        )
+        if self._every > 1:
+            self.shares = self.shares[:, :: self._every] / self.shares[:, :: self._every].sum(axis=1, keepdims=True)
 
     def make(
         self, kinds: Kinds, first: np.ndarray | int, counts: np.ndarray | int, runs_kmeans: bool = True
@@ -54,7 +64,7 @@ class Starts:
         """For each group, `counts` starts from number `first` on. A race needs no k-means, since EM does its work."""
         owners, numbers = self._numbered(first, counts)
         if kinds[0][0] == "random":
-            n = self.shares.shape[1]
+            n = self.sample.shares.shape[1]
             uniforms = np.array(
                 [self.problem.uniforms(each << 32, 1, n)[0] for each in range(numbers.max() + 1)[numbers.min() :]]
             )
@@ -81,9 +91,12 @@ class Starts:
         way, weights = np.array(ways)[turns], self.shares[owners]
         if "k-means++" in ways and not self.sample.is_whole:
             # A sample holds extra rare rows at a low weight, where only unweighted seeding would start a component.
-            weights = np.where((way == "k-means++")[:, None], (weights > 0) / weights.shape[1], weights)
-        uniforms = self.problem.uniforms(least, len(ways), k * n_trials(k)).reshape(len(ways), k, -1)[turns]
-        rows = far_seeds(columns, views, weights, way == "random_from_data", uniforms)
+            weights = np.where((way == "k-means++")[:, None], weights > 0, weights)
+        n_trials = 2 + int(math.log(k))
+        uniforms = self.problem.uniforms(least, len(ways), k * n_trials)[turns]
+        rows = self._every * _far_seeds(
+            columns, views, weights, np.where(way == "random_from_data", 1, n_trials), uniforms, k
+        )
         groups = self.groups[owners]
         means = self.values[groups[:, None], rows]
         means = np.where(means == means, means, self.problem.scales.centre[groups])
@@ -149,7 +162,11 @@ class Starts:
     def _standard(self) -> np.ndarray:
         """Groups x D x rows."""
         values = self.values if len(self.values) == len(self.groups) else self.values[self.groups]
-        standard = ((values - self.scales.centre) / self.scales.spread).swapaxes(1, 2).astype(np.float32, order="C")
+        standard = (
+            ((values[:, :: self._every] - self.scales.centre) / self.scales.spread)
+            .swapaxes(1, 2)
+            .astype(np.float32, order="C")
+        )
         return standard.clip(-1e15, 1e15, out=standard)
 
     @lazy
@@ -168,3 +185,18 @@ class Starts:
         variances, axes = principal_axes(centred(self._tamed, self.shares), self.shares)
         roots = np.where(self._has_rows[:, None], np.sqrt(np.maximum(variances, 1e-8)), 1.0)[:, None]
         return axes / roots, interruptibly(np.einsum, "gik,gjk->gij", axes * roots, axes * roots)
+
+
+def _far_seeds(
+    columns: np.ndarray, views: np.ndarray, weights: np.ndarray, n_trials: np.ndarray, uniforms: np.ndarray, k: int
+) -> np.ndarray:
+    """K row numbers for each start. `columns` is views x D x rows."""
+    (n_views, d, n), seeds = columns.shape, np.empty((len(views), k), np.int64)
+    weights = (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+
+    def choose(some: slice) -> None:
+        work, sets = np.empty((1 + uniforms.shape[1] // k, n), np.float32), columns.reshape(n_views, -1)
+        choose_seeds.run(sets, views[some], weights[some], n_trials[some], uniforms[some], work, seeds[some])
+
+    shared(choose, pieces(len(views), 0.2 * uniforms.shape[1] * n * (d + 3)))
+    return seeds

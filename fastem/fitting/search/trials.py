@@ -3,19 +3,21 @@
 import numpy as np
 
 from ...core.lazy import lazy
+from ...core.rows import Rows
 from ...core.run import MOST_PASSES
 from ...core.tasks import Task
 from ...model.moments import BatchMoments
 from ...model.parameters import Parameters
 from ...model.shape import Shape
 from ...routines.quasi_newton import step_nanoseconds
+from ...sources.source import InMemory
 from .. import constants
 from ..em import Watch, run_em
 from ..estep import EStep
 from ..problem import negligible_gain, row_work
 from ..runs import Runs
 from ..sampling import Sample
-from ..shrinkage import Shrinkage, rows_of_covariances, shortage
+from ..shrinkage import Shrinkage, rows_enough, rows_of_covariances, shortage
 from ..steps.textbook import Steps
 from .score import Assessment, classification_likelihood
 
@@ -96,6 +98,8 @@ class Trials:
         """A pass in which a row counts for the rows that it stands for, whatever its weight."""
         sample = self.problem.sample if self.sample is None else self.sample
         stands_for = sample.weights / sample.own_weights if self._is_all else None
+        if isinstance(source := self.estep.source, InMemory) and source.rows.is_float32 and stands_for is None:
+            return EStep(InMemory(Rows(source.rows.values)), self.problem.backend)
         return EStep(sample.weighted_by(stands_for), self.problem.backend)
 
     def component_rows(self, models: Parameters, moments: BatchMoments) -> np.ndarray:
@@ -104,6 +108,12 @@ class Trials:
             return moments.counts
         if self.sample is not None and self.sample.is_evenly_weighted:
             return moments.weights * self.n_rows[models.groups, None]
+        if self.sample is not None and not self._is_all:
+            # No row weighs more than the heaviest, which usually shows that there are plenty.
+            fewest = moments.weights / self.sample.shares.max(axis=1, keepdims=True)[models.groups]
+            if (unsure := np.flatnonzero(fewest.min(axis=1) < rows_enough(models.shape))).size:
+                fewest[unsure] = self._counting.moments(models[unsure]).counts
+            return fewest
         return self._counting.moments(models).counts
 
     def assess(self, runs: Runs) -> Assessment:
@@ -132,9 +142,14 @@ class Trials:
         return runs.scores
 
     def are_apart(self, runs: Runs) -> np.ndarray:
-        """Whether each run is ordinary, and even its smallest component has few rows that could be another's."""
+        """Whether each run's components are all worth keeping: sound, of some size, and with rows of their own."""
         assessment = self.assess(runs)
         shares, pivots = assessment.models.weights, assessment.models.pivots
         own_densities = np.log(shares) - 0.5 * np.log(2 * np.pi * np.e * pivots).sum(axis=2)
         entropy = runs.bounds - (shares * own_densities).sum(axis=1)  # of a row's label, given the row
-        return assessment.is_ordinary & (abs(entropy) < constants.APART * shares.min(axis=1))
+        least = shares.min(axis=1)
+        return (
+            assessment.is_sound
+            & (abs(entropy) < constants.APART * least)
+            & (least > constants.APART * shares.max(axis=1))
+        )

@@ -1,0 +1,299 @@
+"""One mixture for each of many groups."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..core.arguments import Data, Keys, PathLike, Weights
+from ..core.padding import similar_sizes
+from ..core.rows import GROUP_KEY, WEIGHT
+from ..core.tasks import Task
+from ..errors import ConvergenceWarning, DegenerateWarning, warn
+from ..fitting.estep import EStep
+from ..fitting.groups import GroupFits, fit_each
+from ..model.criteria import criterion
+from ..model.parameters import Parameters
+from ..sources.grouped import GroupedRows
+from ..sources.keys import plain_key
+from ..sources.opening import open_for_model, open_source
+from ..sources.source import InMemory
+from . import checks, saving
+from .attributes import with_state
+from .gaussian import GaussianMixture
+from .mixture import fit_options
+from .saving_groups import groups_fields, groups_from
+from .using import backend_of
+
+_BATCH_VALUES = 1 << 20
+
+
+class GroupedMixtures(Mapping[Any, GaussianMixture]):
+    """The result of `fit_groups`: a read-only mapping from each fitted group's key to a new `GaussianMixture`.
+
+    Attributes
+    ----------
+    table_ : list of dict
+        A row for each group, as `pandas.DataFrame` takes them: `group`, `n_rows`, `fitted`, `n_components`,
+        `log_likelihood`, `bic`, `converged`, `collapsed`, and the `cause` of a failure or a collapse.
+
+    Examples
+    --------
+    >>> import fastem
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(size=400) + np.repeat([0, 10, 50, 60], 100)
+    >>> wells = np.repeat(["A1", "B7"], 200)
+    >>> fastem.fit_groups(X, wells, 2)["B7"].means_.round()
+    array([[50.],
+           [60.]])
+    """
+
+    def __init__(self, blank: GaussianMixture, keys: list[Any], sizes: np.ndarray, fits: GroupFits) -> None:
+        self._blank, self._keys, self._sizes, self._fits = blank, keys, sizes, fits
+        self._numbers = {key: group for group, key in enumerate(keys)}
+        self._parts, self._places = np.full((2, len(keys)), -1)  # where each group's fit is kept
+        for number, part in enumerate(fits.parts):
+            self._parts[part.groups], self._places[part.groups] = number, np.arange(len(part.groups))
+
+    def __len__(self) -> int:
+        return len(self._keys) - len(self._fits.failures)
+
+    def __iter__(self) -> Iterator[Any]:
+        return (key for group, key in enumerate(self._keys) if group not in self._fits.failures)
+
+    def __contains__(self, key: object) -> bool:
+        return (group := self._numbers.get(plain_key(key))) is not None and group not in self._fits.failures
+
+    def __getitem__(self, key: Any) -> GaussianMixture:
+        if (group := self._numbers[plain_key(key)]) in self._fits.failures:
+            raise KeyError(f"The group {key!r} could not be fitted: {self._fits.failures[group]}")
+        state = self._fits.parts[self._parts[group]].results[int(self._places[group])].state
+        return with_state(self._blank, state).set_params(n_components=state.parameters.shape.n_components)
+
+    def __repr__(self) -> str:
+        return f"GroupedMixtures({len(self):,} of {len(self._keys):,} groups fitted)"
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        """Pickles hold the versioned fields, so they outlive changes to the classes inside."""
+        numbers = list(range(len(self._keys)))
+        return self._blank, self._keys, saving.VERSION, groups_fields(numbers, self._sizes, self._fits)
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        blank, keys, version, entries = state
+        saving.check_version(version)
+        GroupedMixtures.__init__(self, blank, keys, *groups_from(version, entries)[1:])
+
+    @property
+    def table_(self) -> list[dict[str, Any]]:
+        """A row for each group, in the order of the keys."""
+        unfitted = {"fitted": False, "n_components": 0, "log_likelihood": np.nan, "bic": np.nan}
+        table = [
+            {
+                "group": key,
+                "n_rows": size,
+                **unfitted,
+                "converged": False,
+                "collapsed": False,
+                "cause": self._fits.failures.get(group, ""),
+            }
+            for group, (key, size) in enumerate(zip(self._keys, self._sizes.tolist(), strict=True))
+        ]
+        for groups, results, log_likelihoods in self._fits.parts:
+            shape = results.parameters.shape
+            columns = {
+                "log_likelihood": log_likelihoods,
+                "bic": criterion("bic", shape, log_likelihoods, np.maximum(results.seen, 1.0)),
+                "converged": results.converged,
+                "collapsed": results.degenerate.max(axis=1),
+            }
+            for place, group in enumerate(groups.tolist()):
+                table[group] |= {name: values[place].item() for name, values in columns.items()}
+                table[group] |= {
+                    "fitted": True,
+                    "n_components": shape.n_components,
+                    "cause": results.causes.get(place, ""),
+                }
+        return table
+
+    def predict(self, X: Data, groups: Keys) -> np.ndarray:
+        """Each row's most probable component in its own group's model.
+
+        Parameters
+        ----------
+        X : array-like of shape (N, D), or any other source
+            Rows with the fitted columns. They are read into memory.
+        groups : array-like of shape (N,), or a column's name
+            Each row's key. All must be among those that were given to `fit_groups`.
+
+        Returns
+        -------
+        ndarray of shape (N,)
+            It is -1 for the rows of a group that could not be fitted.
+
+        Examples
+        --------
+        >>> import fastem
+        >>> import numpy as np
+        >>> X = np.random.default_rng(0).normal(size=400) + np.repeat([0, 10, 50, 60], 100)
+        >>> wells = np.repeat(["A1", "B7"], 200)
+        >>> fastem.fit_groups(X, wells, 2).predict([20, 20], ["A1", "B7"])
+        array([1, 0])
+        """
+        return self._per_row(X, groups, Task.LABELS, -1)
+
+    def score_samples(self, X: Data, groups: Keys) -> np.ndarray:
+        """Each row's log density under its own group's model.
+
+        Parameters
+        ----------
+        X : array-like of shape (N, D), or any other source
+            Rows with the fitted columns. They are read into memory.
+        groups : array-like of shape (N,), or a column's name
+            Each row's key. All must be among those that were given to `fit_groups`.
+
+        Returns
+        -------
+        ndarray of shape (N,)
+            It is NaN for the rows of a group that could not be fitted.
+
+        Examples
+        --------
+        >>> import fastem
+        >>> import numpy as np
+        >>> X = np.random.default_rng(0).normal(size=400) + np.repeat([0, 10, 50, 60], 100)
+        >>> wells = np.repeat(["A1", "B7"], 200)
+        >>> fastem.fit_groups(X, wells, 2).score_samples([10, 10], ["A1", "B7"]) > -5
+        array([ True, False])
+        """
+        return self._per_row(X, groups, Task.SCORES, np.nan)
+
+    def _per_row(self, X: Data, groups: Keys, task: Task, unfitted: float) -> np.ndarray:
+        if not self._fits.parts:
+            raise ValueError("No group could be fitted. `table_` has the causes.")
+        first, backend = self._fits.parts[0].results, backend_of(self._blank)
+        source = open_for_model(X, type(self).__name__, first.parameters.shape.n_features, first.names, _keyed(groups))
+        rows = GroupedRows(source, drops_empty_rows=False)
+        if unknown := [key for key in rows.keys if key not in self._numbers]:
+            raise ValueError(f"groups has {len(unknown):,} keys that were not fitted, such as {unknown[0]!r}.")
+        own, results = np.array([self._numbers[key] for key in rows.keys]), np.full(len(rows.codes), unfitted)
+        for group, error in rows.infinities().items():
+            if self._parts[own[group]] >= 0:
+                raise error
+        order = np.argsort(self._parts[own], kind="stable")
+        for alike in np.split(order, 1 + np.flatnonzero(np.diff(self._parts[own[order]]))):
+            if (part := self._parts[own[alike[0]]]) < 0:
+                continue
+            fitted = self._fits.parts[part].results.parameters
+            for batch in similar_sizes(rows.sizes[alike], source.n_features, _BATCH_VALUES):
+                padded, numbers = rows.padded(alike[batch])
+                models = Parameters(fitted.shape, fitted.table[self._places[own[alike[batch]]]], np.arange(len(batch)))
+                results[numbers[numbers >= 0]] = (
+                    EStep(InMemory(padded), backend).per_row(models, task).ravel()[numbers >= 0]
+                )
+        return results
+
+    def save(self, path: PathLike) -> None:
+        """Write all the models and the table as one JSON file, atomically. `fastem.load` reads it.
+
+        Parameters
+        ----------
+        path : str or path
+            A file that is there already is replaced.
+
+        Examples
+        --------
+        >>> import fastem
+        >>> import numpy as np
+        >>> X = np.random.default_rng(0).normal(size=400) + np.repeat([0, 10, 50, 60], 100)
+        >>> wells = np.repeat(["A1", "B7"], 200)
+        >>> fastem.fit_groups(X, wells, 2).save("wells.json")
+        >>> list(fastem.load("wells.json"))
+        ['A1', 'B7']
+        """
+        fitted = groups_fields(self._keys, self._sizes, self._fits)
+        saving.write(path, saving.document(GroupedMixtures.__name__, self._blank.get_params(), fitted))
+
+
+def _keyed(groups: Keys) -> dict[str, Any]:
+    if groups is None:
+        raise TypeError("groups must be a key for each row, or a column's name, not None.")
+    return {GROUP_KEY: groups}
+
+
+def fit_groups(
+    X: Data,
+    groups: Keys,
+    n_components: Iterable[int] | int,
+    *,
+    sample_weight: Weights = None,
+    columns: Sequence[Any] | None = None,
+    **settings: Any,
+) -> GroupedMixtures:
+    """Fit one mixture to each group of rows, far faster than a loop would.
+
+    Each group gets the fit that `GaussianMixture` or `select` would give it alone. A group that cannot be fitted is
+    marked in the result's table, and spoils no other.
+
+    Parameters
+    ----------
+    X : array-like of shape (N, D), or any other source
+        As for `GaussianMixture.fit`. It is read into memory.
+    groups : array-like of shape (N,), or a column's name
+        Each row's key, in any order. Rows whose key is missing form the group `None`.
+    n_components : int or iterable of int
+        With several numbers, each group takes its best by BIC, adjusted as in `select`.
+    sample_weight : array-like of shape (N,), or a column's name, optional
+        Integer weights equal repeated rows.
+    columns : sequence of names, optional
+        The columns of a table to fit. By default, all but the keys and the weights.
+    **settings
+        Any other settings of `GaussianMixture`, for every group.
+
+    Returns
+    -------
+    GroupedMixtures
+
+    Warns
+    -----
+    DegenerateWarning
+        Once, if any group could not be fitted or has a degenerate component.
+    ConvergenceWarning
+        Once, if the only trouble is that `max_iter` passes were too few for some.
+
+    Examples
+    --------
+    >>> import fastem
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(size=400) + np.repeat([0, 10, 50, 60], 100)
+    >>> wells = np.repeat(["A1", "B7"], 200)
+    >>> [row["n_components"] for row in fastem.fit_groups(X, wells, range(1, 5), random_state=0).table_]
+    [2, 2]
+    """
+    if not (counts := checks.component_counts(n_components)):
+        raise ValueError("n_components must hold at least one choice.")
+    blanks = [GaussianMixture(count, **settings) for count in counts]
+    source = open_source(X, _keyed(groups) | {WEIGHT: sample_weight}, columns)
+    choices = [fit_options(blank, source.n_features) for blank in blanks]
+    rows = GroupedRows(source, drops_empty_rows=True)
+    fits = fit_each(rows, choices)
+    _warn_once(rows.keys, fits)
+    return GroupedMixtures(blanks[0], rows.keys, rows.sizes, fits)
+
+
+def _warn_once(keys: list[Any], fits: GroupFits) -> None:
+    collapses = {
+        int(groups[place]): cause for groups, results, _ in fits.parts for place, cause in results.causes.items()
+    }
+    n_unfinished = sum(int((~results.converged & (results.n_passes > 0)).sum()) for _, results, _ in fits.parts)
+    counts = {
+        "could not be fitted": len(fits.failures),
+        "had a degenerate fit": len(collapses),
+        "did not converge": n_unfinished,
+    }
+    if not (troubles := [f"{count:,} {trouble}" for trouble, count in counts.items() if count]):
+        return
+    message = f"Of {len(keys):,} groups, {', '.join(troubles)}. `table_` marks them."
+    if causes := fits.failures or collapses:
+        warn(f"{message} In group {keys[min(causes)]!r}: {causes[min(causes)]}", DegenerateWarning)
+    else:
+        warn(f"{message} Raise max_iter or tol.", ConvergenceWarning)
