@@ -35,9 +35,10 @@ def extras_of(extras: Extras, which: slice | np.ndarray) -> Extras:
     return {name: values[which] for name, values in extras.items()}
 
 
-def joined_extras(first: Extras, second: Extras) -> Extras:
-    """Those of two sets of rows. A set without rows need have none."""
-    return {name: np.concatenate([each[name] for each in (first, second) if name in each]) for name in first | second}
+def joined_extras(*parts: Extras) -> Extras:
+    """Those of several sets of rows. A set without rows need have none."""
+    names = {name: None for part in parts for name in part}
+    return {name: np.concatenate([part[name] for part in parts if name in part]) for name in names}
 
 
 class Rows:

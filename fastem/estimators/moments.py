@@ -1,12 +1,15 @@
 """The result of an E-step, as users see it."""
 
 import hashlib
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ..model.moments import BatchMoments
 from ..model.parameters import Parameters
 from ..model.shape import to_public
+
+_digests: WeakKeyDictionary[Parameters, str] = WeakKeyDictionary()
 
 
 class Moments:
@@ -79,9 +82,13 @@ class Moments:
 
 
 def digest_of(parameters: Parameters) -> str:
-    shape = parameters.shape
-    title = f"{shape.covariance.name} {shape.n_components} {shape.n_features}"
-    return hashlib.blake2b(title.encode() + parameters.table.tobytes(), digest_size=16).hexdigest()
+    """Of a fitted model's, which never change."""
+    if (digest := _digests.get(parameters)) is None:
+        shape = parameters.shape
+        title = f"{shape.covariance.name} {shape.n_components} {shape.n_features}"
+        digest = hashlib.blake2b(title.encode() + parameters.table.tobytes(), digest_size=16).hexdigest()
+        _digests[parameters] = digest
+    return digest
 
 
 def taken_under(parameters: Parameters, moments: Moments) -> BatchMoments:

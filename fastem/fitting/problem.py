@@ -79,6 +79,7 @@ class Problem:
     """
 
     n_groups = 1
+    is_outrun: np.ndarray | None = None  # the groups for which another model is clearly better, so rough fits will do
 
     def __init__(
         self,
@@ -247,12 +248,18 @@ class Problem:
 
     def stops(self, sample: Sample | None = None) -> np.ndarray:
         """When runs on the sample, or else on all rows, may stop. The most passes are left to fill in."""
-        stops = np.empty((self.n_groups, 3))
         if sample is not None and not sample.is_whole:
-            stops[:, TOLERANCE], stops[:, WINDOW] = negligible_gain(self.shape, sample.sizes), 2
-            return stops
+            return self._rough_stops(sample.sizes)
+        stops = np.empty((self.n_groups, 3))
         # Near a saddle the gains fall far before they rise again, so wait longer where waiting is cheap.
         cost = self.n_effective * row_work(self.shape) / _CHEAP_PASS
         stops[:, TOLERANCE] = negligible_gain(self.shape, self.n_effective).clip(1e-8, 1e-4) * cost.clip(0.03, 10.0)
         stops[:, WINDOW] = np.interp(np.log10(cost), (-1.5, 0.5), (MOST_WINDOW, 1)).round()
+        if self.is_outrun is not None:
+            stops[self.is_outrun] = self._rough_stops(self.n_effective)[self.is_outrun]
+        return stops
+
+    def _rough_stops(self, n_rows: np.ndarray) -> np.ndarray:
+        stops = np.zeros((self.n_groups, 3))
+        stops[:, TOLERANCE], stops[:, WINDOW] = negligible_gain(self.shape, n_rows), 2
         return stops

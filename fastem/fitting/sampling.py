@@ -148,11 +148,18 @@ class _Candidates:
         return np.minimum(1.0, chances + self.rule.least_chance * (importance > 0))
 
     def __add__(self, other: "_Candidates") -> "_Candidates":
-        values, marks = np.vstack([self.values, other.values]), np.vstack([self.marks, other.marks])
-        extras = joined_extras(self.extras, other.extras)
-        both = _Candidates(self.rule, self.totals + other.totals, values, extras, marks, self.count + other.count)
+        return self.joined([other])
+
+    def joined(self, others: list["_Candidates"]) -> "_Candidates":
+        parts = [self, *others]
+        values, marks = (np.concatenate([getattr(part, name) for part in parts]) for name in ("values", "marks"))
+        extras, count = (
+            joined_extras(*(part.extras for part in parts)),
+            sum((part.count for part in others), self.count),
+        )
+        both = _Candidates(self.rule, sum((part.totals for part in others), self.totals), values, extras, marks, count)
         kept = marks[:, 2] < both.chances(marks[:, 0], marks[:, 1])
-        return _Candidates(self.rule, both.totals, values[kept], extras_of(extras, kept), marks[kept], both.count)
+        return _Candidates(self.rule, both.totals, values[kept], extras_of(extras, kept), marks[kept], count)
 
 
 def _under(chance: float, rows: Rows, generator: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -168,6 +175,8 @@ def _gather(
     n_features: int, rule: _Rule, seed: int, takes_gaps: bool, rate: Importance | None, chunks: Iterable[Rows]
 ) -> _Candidates:
     found = _Candidates(rule, np.zeros(2), np.empty((0, n_features)), {}, np.empty((0, 3)), RowCount())
+    waiting: list[_Candidates] = []  # joining copies the whole sample, so it is done only when these rival it
+    n_waiting = 0
     for chunk in chunks:
         for first in range(0, len(chunk), _SLICE_ROWS):
             whole = rows = chunk[first : first + _SLICE_ROWS]
@@ -191,8 +200,17 @@ def _gather(
             values = rows[kept].matrix()
             if is_refused(values, takes_gaps).any():
                 refuse_bad_values(whole, takes_gaps)
-            found += _Candidates(rule, np.zeros(2), values, extras_of(rows.extras, kept), marks, count)
-    return found
+            waiting.append(_Candidates(rule, np.zeros(2), values, extras_of(rows.extras, kept), marks, count))
+            if (n_waiting := n_waiting + len(values) + 100) > len(found.values):
+                found, waiting, n_waiting = found.joined(waiting), [], 0
+    return found.joined(waiting) if waiting else found
+
+
+def _take_all(takes_gaps: bool, chunks: Iterable[Rows]) -> tuple[Sample, RowCount]:
+    (rows,) = chunks
+    if is_refused(values := rows.matrix(), takes_gaps).any():
+        refuse_bad_values(rows, takes_gaps)
+    return Sample(values, np.ones(len(rows)), rows.extras, True), RowCount.unweighted(len(rows))
 
 
 def _observed_rows(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
@@ -218,6 +236,8 @@ def draw(source: Source, size: int, seed: int, takes_gaps: bool, most: int = 0) 
 def _draw(
     source: Source, rule: _Rule, seed: int, takes_gaps: bool, importance: Importance | None
 ) -> tuple[Sample, RowCount]:
+    if isinstance(source, InMemory) and len(source.rows) <= rule.fewest and not (importance or source.is_weighted):
+        return source.reduce(partial(_take_all, takes_gaps))
     found = source.reduce(partial(_gather, source.n_features, rule, seed, takes_gaps, importance))
     own_weights = found.marks[:, 0]
     weights = own_weights / found.chances(own_weights, found.marks[:, 1])

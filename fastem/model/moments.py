@@ -13,8 +13,7 @@ class BatchMoments(Batch):
     `a + b` gives the moments of both sets of rows, by the pairwise update of Chan, Golub and LeVeque.
     """
 
-    used_float32 = False
-    saw_gaps = False
+    used_float32 = saw_gaps = shared_an_anchor = False  # how the back end took them, for any of the rows
 
     @classmethod
     def _table_width(cls, shape: Shape) -> int:
@@ -78,5 +77,6 @@ class BatchMoments(Batch):
             covariances = ours[..., None] * self.covariances + theirs[..., None] * other.covariances + between
         merged = BatchMoments.from_values(self.shape, counts / total, means, covariances, self.groups)
         merged.scores[:], merged.total_weights[:] = (1 - later) * self.scores + later * other.scores, total
-        merged.used_float32, merged.saw_gaps = self.used_float32 or other.used_float32, self.saw_gaps or other.saw_gaps
+        for flag in "used_float32", "saw_gaps", "shared_an_anchor":
+            setattr(merged, flag, getattr(self, flag) or getattr(other, flag))
         return merged

@@ -217,7 +217,7 @@ def _has_converged(state: Address, at: Any, stop: Address, em_slope: float, slop
     if abs(em_slope) * _SLOWEST < tolerance:
         return True
     for age in range(int(stop[WINDOW])):
-        recent += abs(state[at.gains + (int(state[N_KEPT]) + MOST_WINDOW - 1 - age) % MOST_WINDOW])
+        recent += state[at.gains + (int(state[N_KEPT]) + MOST_WINDOW - 1 - age) % MOST_WINDOW]
     return state[N_KEPT] > stop[WINDOW] and (recent + 2.0 * slope < 0.25 * tolerance or recent < 1e-3 * tolerance)
 
 
@@ -263,9 +263,9 @@ def advance_runs(
             keep_step(storage, at, state, row_of(moments, m), landed)
             if is_first or not state[BOUND] - noise < score < state[BOUND]:
                 state[BOUND] = score
-            state[at.gains + int(state[N_KEPT]) % MOST_WINDOW] = gain
+            state[at.gains + int(state[N_KEPT]) % MOST_WINDOW] = gain if gain > 0.0 else 0.0  # a shrunk step can lose
             state[N_KEPT] += 1.0
-        state[FAILURES] = 0.0 if keeps else state[FAILURES] + 1.0
+        state[FAILURES] = 0.0 if gain >= 0.0 else state[FAILURES] + 1.0
         em_slope, slope = dot(kept, kept + n, n), _direction(state, at)
         if not slope > 0.0:
             state[N_PAIRS], slope = 0.0, abs(em_slope)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.rows import GROUP_KEY, WEIGHT, is_readable
+from ..core.rows import GROUP_KEY, WEIGHT, Rows, is_readable
 from ..runtime.files import as_path
 from .columns import Wanted
 from .files import file_reader
@@ -14,7 +14,7 @@ from .numbers import extra_array, with_checked_extras
 from .readers import function_reader, is_stored, stored_reader, table_reader
 from .source import CHUNK_BYTES, InMemory, NoRows, Source
 from .stream import Reader, Stream
-from .tables import Table
+from .tables import Table, short_frame
 from .versions import mapped_file
 
 _CONVERTED_WHOLE = CHUNK_BYTES // 2  # values
@@ -26,6 +26,10 @@ def open_local(X: Any, wanted: Wanted, extras: dict[str, Any], first_row: int = 
     for name, values in extras.items():
         if name in (WEIGHT, GROUP_KEY) and len(values.shape) != 1:
             raise ValueError(f"{name} must have one value for each row, but has shape {values.shape}.")
+    if not (extras or wanted.extras or isinstance(X, np.ndarray)) and (short := short_frame(X, wanted)) is not None:
+        source: Source = InMemory(Rows(short[0], None, first_row), short[1])
+        source.frame = X
+        return source
     reader = None if isinstance(X, np.ndarray) else _outside_reader(X, wanted)
     if reader is not None:
         return Stream(reader, wanted, extras, first_row)
@@ -33,7 +37,7 @@ def open_local(X: Any, wanted: Wanted, extras: dict[str, Any], first_row: int = 
     if not len(table):
         raise NoRows
     source = _open_table(table, wanted, extras, first_row)
-    source.frame, source.mapped = table if table.is_frame else None, mapped_file(X)
+    source.frame, source.mapped = X if table.is_frame else None, mapped_file(X)
     return source
 
 

@@ -71,7 +71,7 @@ class Source(ABC):
     n_rows: int | None = None  # known after one pass at the latest
     is_weighted: bool
     is_sequential = True  # a fold sees every chunk, in order, in this process
-    frame: Table | None = None  # the data frame or series in memory that the rows come from
+    frame: Any = None  # the data frame or series in memory that the rows come from
     mapped: WatchedFile | None = None  # the file behind a memory map
     on_rows: Callable[[int], object] | None = None  # told how many rows each chunk has
 
@@ -104,7 +104,7 @@ class Source(ABC):
     def completed(self, imputing: RowFunction) -> Any:
         """The rows that `imputing` gives, as a data frame like the source's own if it is one."""
         values = self.map(imputing)
-        return values if self.frame is None else self.frame.completed(self.names, values)
+        return values if self.frame is None else Table(self.frame).completed(self.names, values)
 
 
 class InMemory(Source):

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ..core.rows import GROUP_KEY, WEIGHT, Rows
+from ..core.rows import GROUP_KEY, WEIGHT, Rows, is_readable
 from .columns import Wanted, index_columns
 from .numbers import as_array, as_extra, as_numbers
 from .series import as_series, not_a_number, series_values
+
+_SHORT_FRAME = 4096  # values
 
 
 def _is_pandas(values: Any) -> bool:
@@ -26,6 +28,28 @@ def _is_arrow_table(values: Any) -> bool:
 def _is_labelled_row(row: Any) -> bool:
     pandas = sys.modules.get("pandas")
     return pandas is not None and isinstance(row, pandas.Series) and row.index.inferred_type == "string"
+
+
+def short_frame(frame: Any, wanted: Wanted) -> tuple[np.ndarray, tuple[str, ...]] | None:
+    """The values and names of a short frame of plain numbers. One call is far quicker than one for each column."""
+    polars = sys.modules.get("polars")
+    if _is_pandas(frame):
+        labels = frame.columns.tolist()
+    elif (
+        polars is not None
+        and isinstance(frame, polars.DataFrame)
+        and set(map(type, frame.dtypes)) <= {polars.Float64, polars.Int64}
+    ):
+        labels = frame.columns
+    else:
+        return None
+    if not 0 < len(labels) * len(frame) <= _SHORT_FRAME or (values := frame.to_numpy()).dtype != np.float64:
+        return None
+    available = tuple(map(str, labels))
+    names = available if available == wanted.names else wanted.pick(available)
+    if len(names) < len(available):  # the others may have changed the type
+        return None
+    return values if names == available else values[:, list(map(available.index, names))], names
 
 
 class Table:
@@ -136,7 +160,12 @@ class Table:
         what = f"Column {label!r}"
         if label in self._extensions:
             raise not_a_number(what, self._extensions[label])
-        array = series_values(data.get_column(label), what) if self.is_frame else as_array(data[label], what)
+        if not self.is_frame:
+            array = as_array(data[label], what)
+        elif _is_pandas(native := data.to_native()) and is_readable((column := native[label]).dtype):
+            array = column.to_numpy()
+        else:
+            array = series_values(data.get_column(label), what)
         if array.ndim != 1:
             raise ValueError(f"{what} holds arrays, not numbers.")
         return as_numbers(array, what, first_row)

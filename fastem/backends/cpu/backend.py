@@ -57,6 +57,7 @@ class CpuBackend:
             for table in tables[1:]:
                 moments += BatchMoments(parameters.shape, table, parameters.groups)
             moments.used_float32, moments.saw_gaps = run.used_float32, run.saw_gaps
+            moments.shared_an_anchor = run.shared_an_anchor
             return moments
 
     def totals(self, source: RowSource, parameters: Parameters, task: Task) -> np.ndarray:
@@ -86,7 +87,14 @@ def _assignment(rows: Rows, task: Task, labels: np.ndarray | None) -> np.ndarray
 def _lost_precision(parameters: Parameters, anchors: np.ndarray, moments: BatchMoments) -> list[int]:
     """The models whose moments, taken about the means in `anchors`, have too few digits."""
     found = [-1]
-    arguments = parameters.shape.fields, parameters.table, anchors, moments.table, moments.used_float32
+    arguments = (
+        parameters.shape.fields,
+        parameters.table,
+        anchors,
+        moments.table,
+        moments.used_float32,
+        moments.shared_an_anchor,
+    )
     while (model := first_to_lose_precision.run(*arguments, found[-1] + 1)) >= 0:
         found.append(model)
     return found[1:]

@@ -23,6 +23,7 @@ PANEL = Layout(
     anchors=lambda sizes: sizes.n_components * sizes.padded_features,  # the points that sums are taken about
     factors=lambda sizes: sizes.n_covariances * sizes.factor_stride,  # whiteners, in the order that they are read
     pairs=lambda sizes: 2 * sizes.n_components * sizes.n_features,  # a scale and a shift for each column
+    shares_anchor=lambda _: 1,  # whether all anchors are zero
 )
 # Only the code before and after the stages reads these two.
 WHOLE_PANEL = Layout(
@@ -40,14 +41,19 @@ _COUNTS = "padded_features", "factor_stride", "second_stride"
 read_sizes = record_reader("Sizes", (*_COUNTS, *WHOLE_PANEL.names, *SUMS.names))
 
 
+def sums_along_rows(storage: Storage) -> bool:
+    """Whether some sums have their lanes across a row's columns."""
+    return not storage.is_matrix and storage.n_features >= max(SPARSE_FROM, NARROW + 1)
+
+
 class Sizes:
     """The lengths of a panel's and the sums' blocks, padded for this CPU's vectors."""
 
     def __init__(self, storage: Storage) -> None:
         self.n_components, self.n_covariances = storage.n_components, storage.n_covariances
         self.n_features = d = storage.n_features
-        sums_along_rows = not storage.is_matrix and d >= max(SPARSE_FROM, NARROW + 1)
-        self.padded_features = round_up(d, VECTOR_BYTES // 2 if sums_along_rows else 4)
+        self.padded_features = round_up(d, VECTOR_BYTES // 2 if sums_along_rows(storage) else 4)
+        self.may_share_anchor = sums_along_rows(storage) and storage.n_components >= 4
         self.factor_stride = d * (d + 3) // 2 if storage.is_matrix else 0
         self.second_length = self.padded_features**2 if storage.is_matrix else self.padded_features
         self.second_stride = 0 if storage.is_tied else self.second_length  # from one component's to the next's

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...core.layout import round_up
 from ...core.storage import Storage
-from ...runtime.compiling import FLAG, INTEGERS, TABLE, helper, routine
+from ...runtime.compiling import FLAG, INTEGERS, TABLE, helper, routine, subroutine, vector_loop
 from ...runtime.pointers import Address, read_storage, row_of
 from .layouts import read_sizes, sizes_for
 from .stages.gaps import GROUP
@@ -17,6 +17,8 @@ from .stages.packing import LIMIT_64
 _TO_BITS = math.sqrt(0.5 / math.log(2.0))
 # A responsibility under this fraction of its component's weight is lost to rounding in the sums.
 _CUTOFF_32, _CUTOFF_64 = 2.0**-30, 2.0**-56
+# Taking the squared distance of a mean from its anchor off its second moment loses this factor of precision, at most.
+DRIFT_32, DRIFT_64 = 64.0, 1e4
 _NEVER = 2.0**120  # the base of a component with no weight
 
 
@@ -25,27 +27,35 @@ def _rounded(value: float, is_float32: bool) -> float:
     return np.float64(np.float32(value)) if is_float32 else value
 
 
+@vector_loop
+def _keep_largest(largest: Address, values: Address, n: int) -> None:
+    for i in range(n):
+        largest[i] = abs(values[i]) if abs(values[i]) > largest[i] else largest[i]
+
+
+@subroutine
+def centre_of(storage: Any, model: Address, j: int) -> float:
+    """The point among a column's means that is nearest zero. No cluster then loses digits that its rows had."""
+    low = high = model[storage.means + j]
+    for c in range(1, storage.n_components):
+        mean = model[storage.means + c * storage.n_features + j]
+        low, high = mean if mean < low else low, mean if mean > high else high
+    return low if low > 0.0 else high if high < 0.0 else 0.0
+
+
 @helper
 def _choose_frame(storage: Any, model: Address, centre: Address, scale: Address, is_float32: bool) -> bool:
     """Scale each column so that no whitener exceeds one, and centre it on the means. False if the lanes cannot."""
-    k, d, row_length = storage.n_components, storage.n_features, storage.row_length
-    means, whiteners = storage.means, storage.whiteners
+    d, row_length, whiteners = storage.n_features, storage.row_length, storage.whiteners
     for j in range(d):
         scale[j] = 0.0
-    for row in range(storage.n_covariances * d):
-        first = 0 if storage.is_matrix else row % d
-        for i in range(row_length):
-            size = abs(model[whiteners + row * row_length + i])
-            scale[first + i] = size if size > scale[first + i] else scale[first + i]
+    for c in range(storage.n_covariances):
+        for j in range(row_length):  # a diagonal counts as one whole row
+            _keep_largest(scale, model + (whiteners + (c * row_length + j) * d), j + 1 if storage.is_matrix else d)
     fits = True
     for j in range(d):
-        low = high = model[means + j]
-        for c in range(1, k):
-            mean = model[means + c * d + j]
-            low, high = mean if mean < low else low, mean if mean > high else high
         scale[j] = 2.0 ** (np.floor(np.log2(scale[j])) + 1.0)
-        # The point nearest zero: no cluster then loses digits that its rows had.
-        centre[j] = _rounded((low if low > 0.0 else high if high < 0.0 else 0.0) * scale[j], is_float32)
+        centre[j] = _rounded(centre_of(storage, model, j) * scale[j], is_float32)
         fits = fits and 2.0**-120 < scale[j] < 2.0**120 and abs(centre[j]) < 2.0**100
     return fits
 
@@ -98,7 +108,7 @@ def _pack_component(
     return log_determinant, accurate
 
 
-@routine(INTEGERS, INTEGERS, TABLE, TABLE, FLAG, FLAG, TABLE)
+@routine(INTEGERS, INTEGERS, TABLE, TABLE, FLAG, FLAG, FLAG, TABLE)
 def prepare(
     storage_fields: np.ndarray,
     size_fields: np.ndarray,
@@ -106,10 +116,12 @@ def prepare(
     anchors: np.ndarray,
     is_float32: bool,
     skips: bool,
+    may_share: bool,
     panels: np.ndarray,
 ) -> bool:
     """Fill one panel for each model, with sums to be taken about the means in `anchors`.
 
+    If it `may_share` them, the anchors of a model are all its centre, where that loses few digits.
     With `is_float32`, values are rounded to float32. Returns whether float32 lanes would be accurate.
     """
     storage, sizes = read_storage(storage_fields), read_sizes(size_fields)
@@ -129,10 +141,15 @@ def prepare(
             panel[sizes.cutoffs + c] = (
                 model[storage.weights + c] * (_CUTOFF_32 if is_float32 else _CUTOFF_64) if skips else 0.0
             )
-            for j in range(d):
-                packed = anchor[c * d + j] * panel[sizes.scale + j] - panel[sizes.centre + j]
-                panel[sizes.anchors + c * sizes.padded_features + j] = _rounded(packed, is_float32)
+        # A pair's shift is the distance of a mean from the centre, in widths, and to the scale of bits.
+        shares, most = may_share, (DRIFT_32 if is_float32 else DRIFT_64) / 4 * _TO_BITS**2
+        for pair in range(k * d if may_share else 0):
+            shares &= panel[sizes.pairs + 2 * pair + 1] * panel[sizes.pairs + 2 * pair + 1] < most
+        panel[sizes.shares_anchor] = shares
         for c in range(k):
+            for j in range(d):
+                packed = 0.0 if shares else anchor[c * d + j] * panel[sizes.scale + j] - panel[sizes.centre + j]
+                panel[sizes.anchors + c * sizes.padded_features + j] = _rounded(packed, is_float32)
             exact = panel[sizes.bases + c] - lowest if model[storage.weights + c] > 0.0 or is_float32 else 1e300
             panel[sizes.bases + c] = _rounded(exact, is_float32)
             panel[sizes.base_errors + c] = panel[sizes.bases + c] - exact
@@ -158,5 +175,10 @@ def conditionals(storage: Storage, models: np.ndarray, panels: np.ndarray) -> np
         precisions = np.einsum("mcki,mckj->mcij", factors, factors)  # unlike BLAS, the same on any thread count
     else:
         precisions = (factors[..., 0] / scale) ** 2
-    parts = np.log2(scale) - 0.5 * math.log2(2 * math.pi), _in_groups(packed_means), _in_groups(precisions)
+    units = np.log2(scale) - 0.5 * math.log2(2 * math.pi)
+    parts = [units, _in_groups(packed_means), _in_groups(precisions)]
+    if not storage.is_matrix:  # as `stages/masking.py` reads them
+        parts.append(
+            np.stack(np.broadcast_arrays(0.5 * np.log2(precisions) + units, packed_means, 1 / precisions), axis=3)
+        )
     return np.concatenate([part.reshape(len(models), -1) for part in parts], axis=1)

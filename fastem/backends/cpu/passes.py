@@ -35,6 +35,7 @@ class _Lanes:
         self.panels = self.exact if lane_bytes == 8 else aligned(self.exact.shape, np.float32)
         self.totals = np.zeros((most_models, self.sizes.sums_length(task)))
         self.constants = self.exact[:, self.sizes.panel_blocks["constant"].start]
+        self.shares = self.exact[:, self.sizes.panel_blocks["shares_anchor"].start]
         self.conditionals: np.ndarray | None = None
         self.jobs: dict[bool, Job] = {}
         self._final: Parameters | None = None  # what the panels were made from, if that cannot have changed
@@ -53,8 +54,11 @@ class _Lanes:
 
     def _prepare(self, models: np.ndarray, anchors: np.ndarray | None) -> bool:
         is_float32, skips = self.lane_bytes == 4, anchors is None and self.task not in GIVEN_ASSIGNMENT
+        shares = skips and self.task is Task.MOMENTS and self.sizes.may_share_anchor
         centres = models if anchors is None else anchors
-        fits = prepare.run(self.storage.fields, self.sizes.fields, models, centres, is_float32, skips, self.exact)
+        fits = prepare.run(
+            self.storage.fields, self.sizes.fields, models, centres, is_float32, skips, shares, self.exact
+        )
         if is_float32 and fits:
             with np.errstate(all="ignore"):
                 self.panels[: len(models)] = self.exact[: len(models)]
@@ -160,6 +164,12 @@ class Pass:
     @property
     def used_float32(self) -> bool:
         return 4 in self._loaded
+
+    @property
+    def shared_an_anchor(self) -> bool:
+        return any(
+            lanes.sizes.may_share_anchor and lanes.shares[: len(self._models)].any() for lanes in self._loaded.values()
+        )
 
     def moments(self) -> list[np.ndarray]:
         """A table of moments for each lane type that was used."""

@@ -8,9 +8,9 @@ from ...core.lazy import lazy
 from ...core.rows import GRID
 from ...core.storage import Storage
 from ...core.tasks import GIVEN_ASSIGNMENT, SUMMING, Task
-from .layouts import CACHE_LINE, NARROW, PANEL, SPARSE_FROM, SUMS, sizes_for
-from .simd.cpu import STRIP, VECTOR_BYTES
-from .stages import assignment, costs, gaps, outputs, packing, screening, sums
+from .layouts import CACHE_LINE, NARROW, PANEL, SPARSE_FROM, SUMS, sizes_for, sums_along_rows
+from .simd.cpu import DEPTH, STRIP, VECTOR_BYTES
+from .stages import assignment, costs, diagonal_sums, gaps, masking, outputs, packing, screening, sums
 from .tile import N_FIELDS, Stage
 
 _SMALLEST_BLOCK, _LONGEST_TILE = 384, 768
@@ -90,7 +90,7 @@ class Plan:
         if self.storage.n_features <= NARROW:
             return sums.narrow_matrix_sums if self.storage.is_matrix else sums.narrow_diagonal_sums
         if not self.storage.is_matrix:
-            return sums.diagonal_sums
+            return diagonal_sums.diagonal_sums
         return sums.tied_sums if self.storage.is_tied else sums.full_sums
 
     @property
@@ -115,17 +115,20 @@ class Plan:
             chosen = [packing.pack_wide_rows]
         if is_weighted:
             chosen.append(packing.pack_weights)
+        masks = self.has_gaps and not self.storage.is_matrix and self.task is not Task.IMPUTED
         if self.has_gaps:
-            chosen.append(gaps.find_gaps)
+            chosen += [masking.choose_masking, gaps.find_gaps] if masks else [gaps.find_gaps]
         if self.task not in GIVEN_ASSIGNMENT:
-            chosen.append(screening.screened_costs if self._screens else self._cost_stage)
+            chosen.append(
+                masking.masked_costs if masks else screening.screened_costs if self._screens else self._cost_stage
+            )
             if self.has_gaps:
                 chosen.append(gaps.gap_costs)
         chosen += _TASK_STAGES[self.task]
         if self.has_gaps:
             chosen += [gaps.gap_sums] if self.task in SUMMING else _GAP_STAGES.get(self.task, [])
         if self.task in SUMMING:
-            chosen.append(self._sum_stage)
+            chosen.append(masking.masked_sums if masks else self._sum_stage)
         return [self._address(stage) for stage in chosen]
 
     def stages_for_gaps(self) -> dict[str, int]:
@@ -169,7 +172,8 @@ class Plan:
         sizes = dict.fromkeys(("x", "spare", "picked"), sizes_for(storage).padded_features * row_bytes)
         sizes |= dict.fromkeys(("weights", "spare_column", "normaliser"), row_bytes)
         sizes["costs"] = storage.n_components * row_bytes
-        sizes["index"] = 8 * rows
+        sizes["index"], sizes["fours"] = 8 * rows, 8 * (storage.n_components + 4)
+        sizes["spare"] = max(sizes["spare"], 2 * DEPTH * VECTOR_BYTES * rows * sums_along_rows(storage))
         sizes["gaps"] = 8 * gaps.gaps_size(rows, d) if self.has_gaps else 0
         sizes["algebra"] = 8 * (gaps.algebra_size(rows, d, storage.row_length) if self.has_gaps else rows)
         offsets, end = {}, round_up(8 * N_FIELDS, CACHE_LINE)  # each worker's copy of the record comes first

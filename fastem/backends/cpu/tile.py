@@ -74,6 +74,7 @@ STATE_FIELDS = {
     "weight_unit": types.float64,  # row weights are divided by it to fit the lanes
     "n_gaps": _INT,  # rows that have any
     "n_missing": _INT,  # values
+    "is_masked": _INT,  # its gaps are still NaN, for the stages in `masking.py`
     "refused": _INT,  # the tile holds a value that this pass cannot take
 }
 # The next three groups hold offsets, to which a worker adds its scratch, panel and sums.
@@ -87,6 +88,7 @@ SCRATCH_FIELDS = {
     "spare_column": _LANE,  # one value for each row, for a stage's own use
     "normaliser": _LANE,  # each row's weight over the sum of its responsibilities
     "index": _INTS,  # the rows that were picked
+    "fours": _INTS,  # the first components of some fours, and after K places, four counts
     "gaps": _INTS,  # these two are laid out in `stages/gaps.py`
     "algebra": _DOUBLES,
 }

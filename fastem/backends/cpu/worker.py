@@ -33,7 +33,7 @@ def _run_block(tile: Tile, first: int, stages: Address) -> bool:
         tile.start, tile.place = skipped + start, tile.model_index * tile.per_row_length + start
         tile.count = tile.tile_rows if start + tile.tile_rows < last else last - start
         tile.padded_count = round_up(tile.count, tile.strip_rows)
-        tile.weighted, tile.weight_unit, tile.n_gaps = 0, 1.0, 0
+        tile.weighted, tile.weight_unit, tile.n_gaps, tile.is_masked = 0, 1.0, 0, 0
         step = 0
         while stages[step] != 0:
             call(stages[step], address_of(tile))

@@ -175,6 +175,10 @@ class Search:
         n_agreeing = np.bincount(runs.groups, scores >= least[runs.groups], n_groups)
         return (n_agreeing > 1) & (2 * n_agreeing > np.bincount(runs.groups, minlength=n_groups))
 
+    def _lag(self, runs: Runs, to_beat: np.ndarray) -> np.ndarray:
+        """How far each run is behind, in units of what BIC asks of one more component."""
+        return (to_beat[runs.groups] - self.small.scores(runs)) / self.clear_gain[runs.groups]
+
     def _race(self, groups: np.ndarray, entrants: Runs | None = None, to_beat: np.ndarray | None = None) -> Runs:
         """New starts race on the small sample, and the best of them join any `entrants` on the large one.
 
@@ -191,7 +195,7 @@ class Search:
         if entrants is None:
             agree = self._agree(racers)
             best = racers[leaders(racers.groups, racers.scores, 1)]
-            lag[groups] = (to_beat[groups] - best.scores) / self.clear_gain[groups]
+            lag[groups] = self._lag(best, to_beat)
             is_open &= lag < constants.HOPELESS
             if (agree & is_open).any():
                 is_open[groups] &= ~(agree[groups] & small.are_apart(best))
@@ -209,6 +213,10 @@ class Search:
             runs = runs.moved(small.n_rows, large.steps)
         runs = runs if entrants is None else runs + entrants
         runs = self._narrow(large, runs, constants.LONG_RUN if small is large else short, self._affordable(large, 1, 2))
+        if lag.max() > 0:
+            lag[groups] = self._lag(runs := self._narrow(large, runs, 0, 1), to_beat)
+            self.problem.is_outrun = lag > constants.HOPELESS / 3
+            large.stops = large.steps.stops(large.sample, 0)
         runs = self._narrow(large, runs, self._last_passes, 1)
         if (unsettled := np.flatnonzero(is_open[groups])).size:
             # Moves that promise nothing are worth a try only where the starts have shown many optima.

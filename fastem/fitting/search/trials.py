@@ -72,7 +72,7 @@ class Trials:
         self.is_starved = bool(lack.min() == 1)
         if steps.m_step.shrinkage is not None and not is_worth_accelerating(shape, self.n_rows).all():
             steps = steps.unaccelerated(lack * negligible_gain(shape, self.n_rows))
-        self.steps = steps
+        self.steps, self.stops = steps, steps.stops(sample, 0)
 
     def started(self, moments: BatchMoments) -> Runs:
         """Runs from the moments of hard assignments."""
@@ -83,10 +83,6 @@ class Trials:
     def moments_of(self, labels: np.ndarray, groups: np.ndarray) -> BatchMoments:
         """`labels` has a row for each model, and `groups` a number."""
         return self.estep.moments(self.problem.broad_models(groups), Task.MOMENTS_OF_LABELS, labels)
-
-    @lazy
-    def stops(self) -> np.ndarray:
-        return self.steps.stops(self.sample, 0)
 
     def run_em(self, runs: Runs, most_passes: np.ndarray | int, watch: Watch = None) -> None:
         """The most passes may be given for each group."""

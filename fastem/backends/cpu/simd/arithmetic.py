@@ -78,6 +78,12 @@ def where_less(a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     return lanewise(lambda ir, u, v, x, y: ir.select(ir.fcmp_ordered("<", u, v), x, y), a, b, then, otherwise)
 
 
+@instruction
+def where_number(values: Any, then: Any, otherwise: Any) -> Any:
+    """`otherwise` goes where the values are NaN."""
+    return lanewise(lambda ir, v, x, y: ir.select(ir.fcmp_ordered("ord", v, v), x, y), values, then, otherwise)
+
+
 def _products(sums: Vectors, pairs: list[tuple[int, int, int]]) -> Any:
     def emit(builder: Any, left: Any, right: Any, totals: Any) -> Any:
         a, b, result = split(builder, left), split(builder, right), split(builder, totals)
@@ -162,13 +168,13 @@ def add_totals(doubles: Any, pitch: Any, vectors: Any, factor: Any) -> Any:
 
 
 @instruction
-def add_lanes(doubles: Any, vectors: Any, factor: Any) -> Any:
-    """Add `factor` times each lane to consecutive doubles."""
+def add_lanes(doubles: Any, pitch: Any, vectors: Any, factor: Any) -> Any:
+    """Add `factor` times each vector's lanes to consecutive doubles. The vectors start `pitch` apart."""
 
-    def emit(builder: Any, pointer: Any, value: Any, scale: Any) -> None:
+    def emit(builder: Any, pointer: Any, step: Any, value: Any, scale: Any) -> None:
         for part in split(builder, value):
             _add_to_memory(builder, pointer, convert(builder, part, DOUBLE), scale)
-            pointer = builder.gep(pointer, [INT64(vectors.lanes)])
+            pointer = builder.gep(pointer, [step])
 
     return types.void, emit
 

@@ -38,10 +38,12 @@ def load(pointer: Any, count: Any) -> Any:
 
 
 @instruction
-def load_each(pointer: Any, count: Any) -> Any:
-    """One vector for each of `count` consecutive numbers, filled with it."""
+def load_each(pointer: Any, pitch: Any, count: Any) -> Any:
+    """One vector for each of `count` numbers that lie `pitch` apart, filled with it."""
     kind = Vectors(pointer.dtype, count.literal_value)
-    return kind, lambda b, p, _: bundle(b, [splat(b, b.load(q), kind.lanes) for q in _rows(b, p, INT64(1), kind.count)])
+    return kind, lambda b, p, step, _: bundle(
+        b, [splat(b, b.load(q), kind.lanes) for q in _rows(b, p, step, kind.count)]
+    )
 
 
 def _store(builder: Any, pointer: Any, pitch: Any, vectors: Any) -> None:

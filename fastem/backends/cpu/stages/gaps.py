@@ -86,6 +86,8 @@ def _note_row(tile: Tile, row: int, limit: float) -> None:
 @stage
 def find_gaps(tile: Tile) -> None:
     """List the rows with gaps and copy them aside. Values too large for the lanes are clamped or refused."""
+    if tile.is_masked:
+        return
     x, pitch = tile.x, tile.pitch
     limit = LIMIT_64 if item_bytes(x) == 8 else LIMIT_32
     for t in range(0, tile.padded_count, lanes(x) * DEPTH):
@@ -275,10 +277,9 @@ def gap_sums(tile: Tile) -> None:
 @stage
 def blank_empty_scores(tile: Tile) -> None:
     out = cast(tile.per_row, tile.scores) + tile.place
-    for slot in range(tile.n_gaps):
-        record = _record(tile, slot)
-        if record[_N_MISSING] == tile.n_features:
-            out[record[_ROW]] = np.nan
+    for t in range(tile.count if tile.weighted else 0):  # these rows carry no weights, so only an empty one has none
+        if tile.weights[t] == 0.0:
+            out[t] = np.nan
 
 
 @stage

@@ -64,7 +64,7 @@ def pack_narrow_rows(tile: Tile) -> None:
     """A C-ordered array of the lanes' type, with at most NARROW columns."""
     x, pitch, n, d = tile.x, tile.pitch, lanes(tile.x), tile.n_features
     rows = cast(tile.columns[0], x) + tile.start * d
-    scale, shift = load_each(tile.scale, d), 0.0 - load_each(tile.centre, d)
+    scale, shift = load_each(tile.scale, 1, d), 0.0 - load_each(tile.centre, 1, d)
     whole = tile.count - tile.count % (2 * n)
     even = odd = fill(x, 0.0, d)
     for t in range(0, whole, 2 * n):

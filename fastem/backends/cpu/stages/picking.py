@@ -2,7 +2,9 @@
 
 from ....core.layout import round_up
 from ....runtime.compiling import hot_loop
-from ..simd.arithmetic import lowest_bit
+from ..simd.arithmetic import count_bits, fill, lowest_bit, mask_above, total
+from ..simd.cpu import DEPTH
+from ..simd.memory import lanes, load, store
 from ..tile import Tile
 
 
@@ -30,3 +32,29 @@ def pick_rows(tile: Tile, n_listed: int, step: int) -> int:
             for column in range(4):
                 target[column * pitch + slot] = row[column * pitch]
     return padded_count
+
+
+@hot_loop
+def weigh(tile: Tile, k: int) -> int:
+    """Finish a component's responsibilities and count them. Returns how many rows matter to it."""
+    responsibilities, normaliser, cutoff = tile.responsibilities + k * tile.pitch, tile.normaliser, tile.cutoffs[k]
+    count, n_active = fill(responsibilities, 0.0, DEPTH), 0
+    for t in range(0, tile.padded_count, lanes(responsibilities) * DEPTH):
+        r = load(responsibilities + t, DEPTH) * load(normaliser + t, DEPTH)
+        store(responsibilities + t, r)
+        count += r
+        n_active += count_bits(mask_above(r, cutoff))
+    tile.counts[k] += tile.weight_unit * total(count)
+    return n_active
+
+
+@hot_loop
+def list_active(tile: Tile, k: int) -> None:
+    """Put the rows that matter in `index`, and their responsibilities in `spare_column`, padded with zeros."""
+    responsibilities, cutoff, n_listed = tile.responsibilities + k * tile.pitch, tile.cutoffs[k], 0
+    for t in range(0, tile.padded_count, lanes(responsibilities) * DEPTH):
+        n_listed = list_rows(tile, mask_above(load(responsibilities + t, DEPTH), cutoff), t, n_listed)
+    index, kept = tile.index, tile.spare_column
+    for slot in range(n_listed):
+        kept[slot] = responsibilities[index[slot]]
+    store(kept + n_listed, fill(kept, 0.0, 1))

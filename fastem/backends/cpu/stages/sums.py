@@ -7,26 +7,16 @@ digits as the anchor grows, so it is done only for anchors near the centre.
 
 from typing import Any
 
-from ....runtime.compiling import hot_loop
+from ....runtime.compiling import hot_loop, vector_loop
 from ....runtime.pointers import Address
-from ..simd.arithmetic import (
-    add_lanes,
-    add_lower_products,
-    add_products,
-    add_totals,
-    count_bits,
-    fill,
-    fma,
-    mask_above,
-    total,
-    transpose,
-)
+from ..simd.arithmetic import add_lower_products, add_products, add_totals, fill, fma, total
 from ..simd.cpu import DEPTH
 from ..simd.memory import align_code, lanes, load, load_each, load_rows, store, store_rows
 from ..tile import Tile, stage, unrolled_stage
-from .picking import list_rows, pick_rows
+from .picking import list_active, pick_rows, weigh
 
 _BLOCK = 4 * DEPTH
+_BAND = 64  # columns
 _REMOTE = 1e4  # packed units, which are about the narrowest component's width
 
 
@@ -49,37 +39,11 @@ def _centred(tile: Tile, k: int, x: Address, padded_count: int) -> Address:
 
 
 @hot_loop
-def _weigh(tile: Tile, k: int) -> int:
-    """Finish a component's responsibilities and count them. Returns how many rows matter to it."""
-    responsibilities, normaliser, cutoff = tile.responsibilities + k * tile.pitch, tile.normaliser, tile.cutoffs[k]
-    count, n_active = fill(responsibilities, 0.0, DEPTH), 0
-    for t in range(0, tile.padded_count, lanes(responsibilities) * DEPTH):
-        r = load(responsibilities + t, DEPTH) * load(normaliser + t, DEPTH)
-        store(responsibilities + t, r)
-        count += r
-        n_active += count_bits(mask_above(r, cutoff))
-    tile.counts[k] += tile.weight_unit * total(count)
-    return n_active
-
-
-@hot_loop
-def _list_active(tile: Tile, k: int) -> None:
-    """Put the rows that matter in `index`, and their responsibilities in `spare_column`, padded with zeros."""
-    responsibilities, cutoff, n_listed = tile.responsibilities + k * tile.pitch, tile.cutoffs[k], 0
-    for t in range(0, tile.padded_count, lanes(responsibilities) * DEPTH):
-        n_listed = list_rows(tile, mask_above(load(responsibilities + t, DEPTH), cutoff), t, n_listed)
-    index, kept = tile.index, tile.spare_column
-    for slot in range(n_listed):
-        kept[slot] = responsibilities[index[slot]]
-    store(kept + n_listed, fill(kept, 0.0, 1))
-
-
-@hot_loop
 def _deviations(tile: Tile, k: int, x: Address, responsibilities: Address, padded_count: int, adds: bool) -> None:
     """Sum p into `first`, and write it to `spare` or add it to what is there."""
     pitch, padded = tile.pitch, tile.padded_features
     for j in range(0, tile.n_features, 4):
-        anchor, first = load_each(tile.anchors + (k * padded + j), 4), fill(x, 0.0, 4)
+        anchor, first = load_each(tile.anchors + (k * padded + j), 1, 4), fill(x, 0.0, 4)
         source, target = x + j * pitch, tile.spare + j * pitch
         align_code(j)
         for t in range(0, padded_count, lanes(x)):
@@ -89,116 +53,66 @@ def _deviations(tile: Tile, k: int, x: Address, responsibilities: Address, padde
         add_totals(tile.first + (k * padded + j), 0, first, tile.weight_unit)
 
 
-@hot_loop
-def _add_outer_products(tile: Tile, x: Address, padded_count: int, second: Address) -> None:
-    """The lower triangle of `spare` times x', four columns at a time."""
-    p, pitch, padded, d, n, weight_unit = (
-        tile.spare,
-        tile.pitch,
-        tile.padded_features,
-        tile.n_features,
-        lanes(x),
-        tile.weight_unit,
-    )
-    for i in range(0, d, 4):
-        right, j = x + i * pitch, i
-        if d - i > 2:
-            left, corner = p + j * pitch, fill(x, 0.0, 16)
-            for t in range(0, padded_count, n):
-                corner = add_lower_products(load_rows(left + t, pitch, 4), load_rows(right + t, pitch, 4), corner)
-            add_totals(second + (j * padded + i), padded, corner, weight_unit)
-            j += 4
-        while j < d:
-            left = p + j * pitch
-            if d - j >= DEPTH and (d - j != 4 or DEPTH == 4):
+@vector_loop
+def _add_blocks(
+    tile: Tile, x: Address, padded_count: int, second: Address, j: int, last: int, left_edge: int, right_edge: int
+) -> None:
+    """Rows `j` to `last` of the products, between two columns."""
+    pitch, padded, n = tile.pitch, tile.padded_features, lanes(x)
+    while j < last:
+        left, is_deep = tile.spare + j * pitch, last - j >= DEPTH and (last - j != 4 or DEPTH == 4)
+        for i in range(left_edge, right_edge, 4):
+            right = x + i * pitch
+            if is_deep:
                 block = fill(x, 0.0, _BLOCK)
                 align_code(j)
                 for t in range(0, padded_count, n):
                     block = add_products(load_rows(left + t, pitch, DEPTH), load_rows(right + t, pitch, 4), block)
-                add_totals(second + (j * padded + i), padded, block, weight_unit)
-                j += DEPTH
+                add_totals(second + (j * padded + i), padded, block, tile.weight_unit)
             else:
                 pair = fill(x, 0.0, 8)
                 for t in range(0, padded_count, n):
                     pair = add_products(load_rows(left + t, pitch, 2), load_rows(right + t, pitch, 4), pair)
-                add_totals(second + (j * padded + i), padded, pair, weight_unit)
-                j += 2
+                add_totals(second + (j * padded + i), padded, pair, tile.weight_unit)
+        j += DEPTH if is_deep else 2
+
+
+@hot_loop
+def _add_outer_products(tile: Tile, x: Address, padded_count: int, second: Address) -> None:
+    """The lower triangle of `spare` times x', four columns at a time.
+
+    A wide one goes in bands of columns, which stay in the cache, as does the part of `second` that they write.
+    """
+    p, pitch, padded, weight_unit = tile.spare, tile.pitch, tile.padded_features, tile.weight_unit
+    d, n = tile.n_features, lanes(x)
+    for band in range(0, d, _BAND):
+        below = band + _BAND if band + _BAND < d else d
+        for i in range(band, below, 4):
+            right, j = x + i * pitch, i
+            if d - i > 2:
+                left, corner = p + j * pitch, fill(x, 0.0, 16)
+                for t in range(0, padded_count, n):
+                    corner = add_lower_products(load_rows(left + t, pitch, 4), load_rows(right + t, pitch, 4), corner)
+                add_totals(second + (j * padded + i), padded, corner, weight_unit)
+                j += 4
+            _add_blocks(tile, x, padded_count, second, j, below, i, i + 4)
+        _add_blocks(tile, x, padded_count, second, below, d, band, below)
 
 
 @stage
 def full_sums(tile: Tile) -> None:
     for k in range(tile.first_component, tile.last_component):
-        n_active = _weigh(tile, k)
+        n_active = weigh(tile, k)
         if n_active == 0:
             continue
         x, responsibilities, padded_count = tile.x, tile.responsibilities + k * tile.pitch, tile.padded_count
         if 100 * n_active < tile.sparse_percent * padded_count:
-            _list_active(tile, k)
+            list_active(tile, k)
             x, responsibilities, padded_count = tile.picked, tile.spare_column, pick_rows(tile, n_active, lanes(x))
         _deviations(tile, k, x, responsibilities, padded_count, False)
         if is_remote(tile.anchors + k * tile.padded_features, tile.n_features):
             x = _centred(tile, k, x, padded_count)
         _add_outer_products(tile, x, padded_count, tile.second + k * tile.second_stride)
-
-
-@hot_loop
-def _axis_sums(tile: Tile, k: int) -> None:
-    x, pitch, padded, responsibilities, padded_count = (
-        tile.x,
-        tile.pitch,
-        tile.padded_features,
-        tile.responsibilities + k * tile.pitch,
-        tile.padded_count,
-    )
-    for j in range(0, tile.n_features, 4):
-        anchor, source = load_each(tile.anchors + (k * padded + j), 4), x + j * pitch
-        first = second = fill(x, 0.0, 4)
-        align_code(j)
-        for t in range(0, padded_count, lanes(x)):
-            y = load_rows(source + t, pitch, 4) - anchor
-            p = y * load(responsibilities + t, 1)
-            first, second = first + p, fma(p, y, second)
-        add_totals(tile.first + (k * padded + j), 0, first, tile.weight_unit)
-        add_totals(tile.second + (k * tile.second_stride + j), 0, second, tile.weight_unit)
-
-
-@hot_loop
-def _restore_rows(tile: Tile) -> None:
-    """Transpose the tile back into `picked`, so that single rows can be read as vectors."""
-    x, pitch, padded, n = tile.x, tile.pitch, tile.padded_features, lanes(tile.x)
-    for t in range(0, tile.padded_count, n):
-        for j in range(0, padded, n):
-            store_rows(tile.picked + (t * padded + j), padded, transpose(load_rows(x + (j * pitch + t), pitch, n)))
-
-
-@hot_loop
-def _listed_row_sums(tile: Tile, k: int, n_active: int) -> None:
-    """As `_axis_sums` for the listed rows only, with lanes across columns."""
-    rows, index, responsibilities, padded = tile.picked, tile.index, tile.spare_column, tile.padded_features
-    for j in range(0, tile.n_features, 2 * lanes(rows)):
-        anchor = load(tile.anchors + (k * padded + j), 2)
-        first = second = fill(rows, 0.0, 2)
-        for slot in range(n_active):
-            y = load(rows + (index[slot] * padded + j), 2) - anchor
-            p = y * responsibilities[slot]
-            first, second = first + p, fma(p, y, second)
-        add_lanes(tile.first + (k * padded + j), first, tile.weight_unit)
-        add_lanes(tile.second + (k * tile.second_stride + j), second, tile.weight_unit)
-
-
-@stage
-def diagonal_sums(tile: Tile) -> None:
-    restored = False
-    for k in range(tile.first_component, tile.last_component):
-        n_active = _weigh(tile, k)
-        if 100 * n_active >= tile.sparse_percent * tile.padded_count:
-            _axis_sums(tile, k)
-        elif n_active > 0:
-            if not restored:
-                _restore_rows(tile)
-                restored = True
-            _list_active(tile, k)
-            _listed_row_sums(tile, k, n_active)
 
 
 @stage
@@ -218,7 +132,7 @@ def tied_sums(tile: Tile) -> None:
                 store_rows(tile.spare + (j * pitch + t), pitch, zeros)
         first, is_alone = k, is_remote(tile.anchors + k * padded, tile.n_features)
         while k < last and (k == first or not (is_alone or is_remote(tile.anchors + k * padded, tile.n_features))):
-            if _weigh(tile, k) > 0:
+            if weigh(tile, k) > 0:
                 _deviations(tile, k, x, tile.responsibilities + k * pitch, padded_count, True)
             k += 1
         _add_outer_products(tile, _centred(tile, first, x, padded_count) if is_alone else x, padded_count, tile.second)
@@ -247,7 +161,7 @@ def _narrow_sums(tile: Tile, is_matrix: bool) -> None:
     )
     normaliser = tile.normaliser
     for k in range(tile.first_component, tile.last_component):
-        anchor, responsibilities = load_each(tile.anchors + 4 * k, d), tile.responsibilities + k * pitch
+        anchor, responsibilities = load_each(tile.anchors + 4 * k, 1, d), tile.responsibilities + k * pitch
         sums = other = fill(x, 0.0, 1), fill(x, 0.0, d), fill(x, 0.0, d), fill(x, 0.0, 12)
         for t in range(0, padded_count, 2 * n):
             r = load(responsibilities + t, 1) * load(normaliser + t, 1)
