@@ -35,6 +35,19 @@ def longest_axis(points: np.ndarray, shares: np.ndarray) -> np.ndarray:
     return axis / (abs(axis).max(axis=1, keepdims=True) + tiny)
 
 
+def least_gaussian_column(points: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """The number of the column in which centred points are most like two groups.
+
+    Kurtosis less squared skewness is 3 for a Gaussian, and 1 for two point masses of any sizes.
+    """
+    variances = np.einsum("sjn,sjn,sn->sj", points, points, shares)
+    standard = points / np.sqrt(variances)[..., None]
+    squares = standard * standard
+    weighted = squares * shares[:, None]
+    excess = np.einsum("sjn,sjn->sj", weighted, squares) - np.einsum("sjn,sjn->sj", weighted, standard) ** 2
+    return np.where(excess > 1.01, excess, np.inf).round(4).argmin(axis=1)  # a column of flags is no sign of groups
+
+
 def least_gaussian_axis(points: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """The direction of least kurtosis, scaled so that the points have unit variance along it.
 

@@ -219,11 +219,9 @@ class Search:
             large.stops = large.steps.stops(large.sample, 0)
         runs = self._narrow(large, runs, self._last_passes, 1)
         if (unsettled := np.flatnonzero(is_open[groups])).size:
-            # Moves that promise nothing are worth a try only where the starts have shown many optima.
-            self.improve(
-                some := runs[unsettled],
-                np.where(agree | is_wide(self.problem.shape), np.maximum(lag, 0.0) * self.clear_gain / 2, -np.inf),
-            )
+            # Moves that promise a loss are worth a try only where the starts have shown many optima.
+            least = np.where(lag > 0, lag * self.clear_gain / 2, -self._chance_gain)
+            self.improve(some := runs[unsettled], np.where(agree | is_wide(self.problem.shape), least, -np.inf))
             runs[unsettled] = some
         return runs
 
@@ -238,6 +236,11 @@ class Search:
         shape, n_rows = self.problem.shape, self.large.n_rows
         return 0.5 * shape.n_parameters / shape.n_components * np.log(n_rows) / n_rows
 
+    @property
+    def _chance_gain(self) -> np.ndarray:
+        """About what one more component gains by chance, for each row. No promise is more exact than this."""
+        return self.problem.shape.n_parameters / self.problem.shape.n_components / self.problem.n_effective
+
     def improve(
         self,
         runs: Runs,
@@ -251,7 +254,7 @@ class Search:
         """
         trials, shape, has_moved = self.large, self.problem.shape, np.zeros(len(runs), bool)
         margin = np.maximum(margin, 2 * self.problem.stops(self.large_sample)[:, TOLERANCE])
-        worthwhile = np.maximum(margin, shape.n_parameters / shape.n_components / self.problem.n_effective)
+        worthwhile = np.maximum(margin, self._chance_gain)
         turns_left = np.full(self.problem.n_groups, 2 + shape.n_components)
         going, moves = np.arange(len(runs) if shape.n_components > 1 else 0), None
         while going.size:
@@ -260,7 +263,9 @@ class Search:
             while is_trying.any():
                 has_time = self._budget > 0
                 counts = self._affordable(trials, 1, constants.MOST_MOVES)
-                least = np.where(has_time, least_promise, np.maximum(least_promise, 0.0))  # no long shots without time
+                least = np.where(
+                    has_time, least_promise, np.maximum(least_promise, -worthwhile)
+                )  # no long shots without time
                 if (rivals := moves.take(counts[groups] * is_trying, least[groups])) is None:
                     break
                 gains, rivals = np.zeros(len(going)), self._best_rivals(rivals, runs)

@@ -9,10 +9,10 @@ from ...model.shape import Shape
 from .. import constants
 from ..shrinkage import rows_enough
 from .balls import best_balls
-from .directions import centred, least_gaussian_axis, longest_axis
+from .directions import centred, least_gaussian_axis, least_gaussian_column, longest_axis
 from .trials import is_wide
 
-N_KINDS = 3  # a cut across the longest axis, one across the least Gaussian axis, and a ball
+N_KINDS = 3  # a cut across the longest axis, one across the least Gaussian axis or column, and a ball
 _GAUSSIAN_CUT = -0.5 * np.log(1 - 2 / np.pi) / np.log(2)  # the narrowing of a halved Gaussian, over its entropy
 
 
@@ -36,15 +36,19 @@ def splits_of(
     along = [np.einsum("sj,sjn->sn", longest_axis(points, rough_shares), points)]
     # The other kinds look in every direction, and for a matrix that takes as many rows as it has values.
     has_rows = sizes >= max(rows_enough(shape), shape.row_length**2)
-    if shape.row_length > 1 and has_rows.any():
+    is_turned = has_rows & shape.is_matrix
+    if d > 1:
         along.append(
-            np.einsum(
-                "sj,sjn->sn", least_gaussian_axis(offsets / widths[..., None], shares), offsets / widths[..., None]
-            )
+            points[np.arange(n_sets), least_gaussian_column(points, rough_shares)]
+            if not is_turned.all()
+            else along[0].copy()
         )
-    cuts, n_searched = slice(len(along)), np.array([1, d][: len(along)])
-    gains[:, cuts], leaves[:, cuts] = _best_cuts(np.stack(along, axis=1, dtype=np.float64), shares, sizes, n_searched)
-    gains[~has_rows, 1] = -np.inf
+        if is_turned.any():
+            exact = offsets[is_turned] / widths[is_turned, :, None]
+            along[1][is_turned] = np.einsum("sj,sjn->sn", least_gaussian_axis(exact, shares[is_turned]), exact)
+    cuts, n_searched = slice(len(along)), np.c_[np.ones(n_sets), np.where(is_turned, d, 1 + np.log(d))]
+    along_axes = np.stack(along, axis=1, dtype=np.float64)
+    gains[:, cuts], leaves[:, cuts] = _best_cuts(along_axes, shares, sizes, n_searched[:, cuts])
     is_whitened = has_rows | (not is_wide(shape))
     if not shape.is_tied and is_whitened.any():
         white = np.einsum("sij,sjn->sin", whiteners, offsets) if shape.is_matrix else whiteners * offsets
@@ -94,7 +98,9 @@ def _best_cuts(
         narrowing -= 0.5 * share * np.log(variance)
     # Halves of a Gaussian are narrower too, and gain nothing. Sides that lie far apart gain all but the entropy.
     cost = entropy(below[0, ..., :-1])
-    excess = narrowing - (_GAUSSIAN_CUT + np.sqrt(0.5 * n_searched[:, None] / sizes)) * cost  # the root allows for luck
+    excess = (
+        narrowing - (_GAUSSIAN_CUT + np.sqrt(0.5 * n_searched[..., None] / sizes)) * cost
+    )  # the root allows for luck
     gains = np.where(excess > 0, excess * excess / (excess + (1 - _GAUSSIAN_CUT) * cost), 1e-3 * excess)
     gains[~((gains > -np.inf) & (values[..., 1:] - values[..., :-1] > 1e-6) & is_real[..., 1:])] = -np.inf
     best = sets[..., 0], np.arange(n_axes), gains.round(7).argmax(axis=2)
