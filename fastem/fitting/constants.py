@@ -44,6 +44,8 @@ HOPELESS = 1.2
 FEWEST_KMEANS = 2
 # To most kinds of start, a row beyond this many spreads from the centre is no more attractive as a seed.
 FARTHEST_SEED = 8.0
+# With more columns than this, one kind of start draws its seeds in towards the centre, in proportion.
+SEED_COLUMNS = 24
 # From this many columns, covariance matrices are costly and overfit, so cheaper models make their starts.
 WIDE = 10
 # Passes before the first cull, which drops hopeless runs, and before the second, which needs them nearly settled.

@@ -108,12 +108,12 @@ class Moves:
         """For each model, of the moves that are left."""
         return self._promises.max(axis=1)
 
-    def take(self, counts: np.ndarray, least_promises: np.ndarray) -> Runs | None:
+    def take(self, counts: np.ndarray, least_promises: np.ndarray, sure_promises: np.ndarray) -> Runs | None:
         """Up to `counts` new runs for each model.
 
-        One has all the promising moves that go together, and the others have one move each.
+        One has all the moves with sure promises that go together, and the others have one move each.
         """
-        together = self._together(np.where(counts > 0, np.maximum(least_promises, 0.0), np.inf))
+        together = self._together(np.where(counts > 0, np.maximum(least_promises, sure_promises), np.inf))
         counts = counts - np.bincount(together.models, minlength=len(counts))
         order = np.argsort(-self._promises, axis=1, kind="stable")[:, : counts.max()]
         is_taken = np.take_along_axis(self._promises, order, 1) > least_promises[:, None]

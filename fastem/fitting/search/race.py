@@ -255,6 +255,7 @@ class Search:
         trials, shape, has_moved = self.large, self.problem.shape, np.zeros(len(runs), bool)
         margin = np.maximum(margin, 2 * self.problem.stops(self.large_sample)[:, TOLERANCE])
         worthwhile = np.maximum(margin, self._chance_gain)
+        least_promise = np.full(self.problem.n_groups, least_promise)
         turns_left = np.full(self.problem.n_groups, 2 + shape.n_components)
         going, moves = np.arange(len(runs) if shape.n_components > 1 else 0), None
         while going.size:
@@ -266,7 +267,7 @@ class Search:
                 least = np.where(
                     has_time, least_promise, np.maximum(least_promise, -worthwhile)
                 )  # no long shots without time
-                if (rivals := moves.take(counts[groups] * is_trying, least[groups])) is None:
+                if (rivals := moves.take(counts[groups] * is_trying, least[groups], worthwhile[groups] / 4)) is None:
                     break
                 gains, rivals = np.zeros(len(going)), self._best_rivals(rivals, runs)
                 tried = groups.searchsorted(rivals.groups)
@@ -275,7 +276,8 @@ class Search:
                 runs[going[is_won]], has_moved[going[is_won]] = rivals[np.flatnonzero(is_won[tried])], True
                 turns_left[groups] -= is_trying * np.where(is_won | has_time[groups], 1, 1 + shape.n_components // 3)
                 is_worthwhile = (np.maximum(gains, moves.best_promises) > worthwhile[groups]) & (turns_left[groups] > 0)
-                goes_on |= is_won & is_worthwhile
+                goes_on |= is_won & (turns_left[groups] > 0)
+                least_promise[groups] = np.where(is_worthwhile, least_promise[groups], worthwhile[groups])
                 is_trying &= np.isin(groups, rivals.groups) & ~is_won & is_worthwhile
             going = going[goes_on]
         return has_moved

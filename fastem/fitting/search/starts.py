@@ -24,7 +24,7 @@ INIT_PARAMS = ("kmeans", "k-means++", "random", "random_from_data")
 # A start is a way to place the components, and the metric that says which is nearest to a row.
 VARIED = [
     ("kmeans", "standard"),
-    ("kmeans", "extent"),
+    ("directions", "extent"),
     ("kmeans", "peak"),
     ("kmeans", "layers"),
     ("kmeans", "white"),
@@ -72,7 +72,10 @@ class Starts:
             return self.trials.moments_of(labels, self.groups[owners])
         models = self.seeds(kinds, first, counts)
         if runs_kmeans:
-            self._lloyd(models, np.flatnonzero(np.array([way == "kmeans" for way, _ in kinds])[numbers % len(kinds)]))
+            self._lloyd(
+                models,
+                np.flatnonzero(np.array([way in ("kmeans", "directions") for way, _ in kinds])[numbers % len(kinds)]),
+            )
         return self.trials.estep.moments(models, Task.HARD_MOMENTS)
 
     def _numbered(self, first: np.ndarray | int, counts: np.ndarray | int) -> tuple[np.ndarray, np.ndarray]:
@@ -99,7 +102,10 @@ class Starts:
         )
         groups = self.groups[owners]
         means = self.values[groups[:, None], rows]
-        means = np.where(means == means, means, self.problem.scales.centre[groups])
+        means = np.where(means == means, means, centres := self.problem.scales.centre[groups])
+        if (pull := constants.SEED_COLUMNS / self.shape.n_features) < 1:
+            # In many columns, the seed that happens to be nearest the centre would take most of the rows.
+            means = np.where((way == "directions")[:, None, None], centres + pull * (means - centres), means)
         return self._in_metrics(means, covariances[views], groups)
 
     def best_kmeans(self, models: Parameters) -> Parameters:
