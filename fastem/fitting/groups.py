@@ -132,6 +132,7 @@ def _alike(problem: Problem) -> list[np.ndarray]:
         is_capped,
         is_costly(shape, sample.sizes) & is_unweighted,
         is_worth_accelerating(shape, n_rows),
+        lack_of_rows(shape, n_rows) > 0,
         lack_of_rows(shape, n_rows) == 1,
     ]
     kinds = np.where(problem.n_effective >= shape.n_components, 1 + np.packbits(traits, axis=0)[0], 0)

@@ -8,6 +8,7 @@ import numpy as np
 from ..core.lazy import lazy
 from ..core.run import SAW_GAPS
 from ..model.parameters import Parameters
+from . import constants
 from .degeneracy import diagnose
 from .em import Watch, batch_size, run_em
 from .estep import EStep
@@ -16,9 +17,12 @@ from .options import FitOptions, OnPass
 from .ordering import canonical_order, inherited_order, keeping_labels
 from .problem import weight_scale
 from .runs import Runs, leaders
+from .search.improving import improve
 from .search.moves import freeable
-from .search.race import Search, new_search
+from .search.race import Race
 from .search.samples import widths_beside_heavy_rows
+from .search.search import best_runs, new_race
+from .search.starts import Starts
 from .search.trials import Trials, likelihoods
 from .steps.textbook import Steps, TextbookSteps
 from .tailoring import Tailoring, tailor, untailored
@@ -44,8 +48,8 @@ class Fit:
         self.to_beat: np.ndarray | None = None  # the score that each group needs for this fit to be of use
 
     @lazy
-    def search(self) -> Search:
-        return new_search(self.steps, self.options.init_params, self.options.max_iter, self.is_scikit_learns)
+    def race(self) -> Race:
+        return new_race(self.steps, self.options.init_params, self.options.max_iter, self.is_scikit_learns)
 
     def run(
         self,
@@ -102,20 +106,23 @@ class Fit:
             return Runs.new(start, self.steps, self.initial.bound / self.steps.bound_unit)
         if not self.options.is_searched:
             return self._best_of(self.options.n_init or 1)
-        runs, sample = self.search.best(self.to_beat), self.search.large_sample
-        if sample.is_whole:
+        runs, large = best_runs(self.race, self.to_beat), self.race.large
+        if large.is_all:
             return runs
         if not self.problem.reg_covar and (widths := widths_beside_heavy_rows(self.problem, runs.best)).any():
             regulariser = replace(self.steps.regulariser, least=np.maximum(self.steps.regulariser.least, widths))
             self.trials = Trials(self.steps.regularised(regulariser, self.steps.m_step.shrinkage), None)
             self.steps = self.trials.steps
-        return runs.moved(sample.sizes, self.steps)
+        return runs.moved(large.n_rows, self.steps)
 
     def _best_of(self, count: int) -> Runs:
         """Run this many starts to their ends."""
         winners, step = None, max(batch_size(self.steps) // self.problem.n_groups, 1)
         for first in range(0, count, step):
-            starts = self.steps.start(self.search.starts(first, min(step, count - first)))
+            moments = Starts(self.race.large, self.problem.groups).make(
+                self.race.kinds, first, min(step, count - first)
+            )
+            starts = self.steps.start(moments)
             runs = Runs.new(self.initial.overriding(starts), self.steps)
             if count > 1 and self.options.max_iter:
                 self._run_em(runs)
@@ -133,17 +140,14 @@ class Fit:
         is_idle = freeable(self.trials.assess(runs), only_idle=True)[2].any(axis=1)
         if not (groups := np.flatnonzero(is_idle & runs.converged)).size:
             return
-        search, before = self.search, runs[groups]
-        trial = (
-            before.copy()
-            if search.large_sample.is_whole
-            else before.moved(self.problem.sample.sizes, search.large.steps)
-        )
-        search.large.run_em(trial, 10)
-        if not (moved := np.flatnonzero(search.improve(trial, margin=search.clear_gain, only_idle=True))).size:
+        large, before = self.race.large, runs[groups]
+        trial = before.copy() if large.is_all else before.moved(self.problem.sample.sizes, large.steps)
+        large.run_em(trial, constants.LONG_RUN // 2)
+        has_moved = improve(large, self.race.budget, trial, margin=large.clear_gain, only_idle=True)
+        if not (moved := np.flatnonzero(has_moved)).size:
             return
         before = before[moved]
-        rivals = Runs.new(keeping_labels(search.large.estep, before.best, trial[moved].best), self.steps)
+        rivals = Runs.new(keeping_labels(large.estep, before.best, trial[moved].best), self.steps)
         self._run_em(rivals)
         if (better := np.flatnonzero(self.trials.scores(rivals) > self.trials.scores(before))).size:
             runs[rivals.groups[better]] = self._finished(rivals[better], watch)

@@ -30,7 +30,8 @@ class VariationalFit(Fit):
         if self.is_scikit_learns or self.initial.fixes_order or not self.options.max_iter:
             return super().first_runs()
         plain, count = Fit(default_steps(self.problem), self.options), self.problem.count
-        found, sample = plain.first_runs().best, plain.search.large_sample
+        found, sample = plain.first_runs().best, plain.race.large.sample
+        assert sample is not None
         size = count.size[0] if sample.is_whole else len(sample)
         assert self.steps.m_step.prior is not None
         trials = Trials(

@@ -16,7 +16,8 @@ from ..mstep import MStep
 from ..ordering import keeping_labels
 from ..problem import Problem
 from ..runs import Runs
-from ..search.race import new_search
+from ..search.improving import improve
+from ..search.search import new_race
 from ..steps.quasi_newton import default_steps
 from ..tailoring import tailor
 from .window import Window
@@ -32,15 +33,16 @@ def heal(
     is_constant, due = problem.scales.is_constant[0, 0], window.measurements_due
     is_new = (due > 0) & ~is_constant
     next_window = Window(window.size, np.maximum(due - is_new, 0))
-    search = new_search(default_steps(problem), None, constants.LONG_RUN, is_scikit_learns=False)
+    race = new_race(default_steps(problem), None, constants.LONG_RUN, is_scikit_learns=False)
+    trials = race.large
     start = _rescaled(model, problem, is_new) if is_new.any() else model
-    run = Runs.new(start, search.large.steps)
-    search.large.run_em(run, constants.LONG_RUN if is_new.any() else 2)
-    has_moved = search.improve(run, least_promise=search.clear_gain, margin=search.clear_gain)
+    run = Runs.new(start, trials.steps)
+    trials.run_em(run, constants.LONG_RUN if is_new.any() else 2)
+    has_moved = improve(trials, race.budget, run, least_promise=trials.clear_gain, margin=trials.clear_gain)
     if not (has_moved.any() or is_new.any()):
         return model, regulariser, next_window
-    tailoring = tailor(search.large, search.large.assess(run))
-    return keeping_labels(search.large.estep, start, tailoring.model), tailoring.lasting, next_window
+    tailoring = tailor(trials, trials.assess(run))
+    return keeping_labels(trials.estep, start, tailoring.model), tailoring.lasting, next_window
 
 
 def _rescaled(model: Parameters, problem: Problem, is_new: np.ndarray) -> Parameters:

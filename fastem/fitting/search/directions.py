@@ -9,7 +9,7 @@ from ...model.matrices import diagonal_of
 from ...runtime.interrupts import interruptibly
 from .. import constants
 
-_MOST_POINTS = 1 << 13  # more add time, and little accuracy
+_POINTS_FOR_A_PAIR, _MOST_POINTS = 64, 1 << 13  # of columns, and in all: more add time, and little accuracy
 
 
 def centred(points: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -35,6 +35,15 @@ def longest_axis(points: np.ndarray, shares: np.ndarray) -> np.ndarray:
     return axis / (abs(axis).max(axis=1, keepdims=True) + tiny)
 
 
+def _thinned(points: np.ndarray, shares: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """Evenly spaced points of each set, whose padding comes last."""
+    if shares.shape[1] <= most:
+        return points, shares
+    places = np.arange(most) * np.maximum(np.count_nonzero(shares, axis=1, keepdims=True), most) // most
+    shares = np.take_along_axis(shares, places, 1)
+    return np.take_along_axis(points, places[:, None], 2), shares / shares.sum(axis=1, keepdims=True)
+
+
 def least_gaussian_column(points: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """The number of the column in which centred points are most like two groups.
 
@@ -54,9 +63,9 @@ def least_gaussian_axis(points: np.ndarray, shares: np.ndarray) -> np.ndarray:
     Groups that lie side by side have a low kurtosis across them, however long they are (Pena and Prieto). The search
     is FastICA's fixed-point step (Hyvarinen), from the axes of the fourth moments (Cardoso's FOBI).
     """
-    every, d = -(-shares.shape[1] // _MOST_POINTS), points.shape[1]
-    shares = shares[:, ::every] / (shares[:, ::every].sum(axis=1, keepdims=True) + 1e-300)
-    points = centred(points[..., ::every].astype(np.float64), shares)
+    d = points.shape[1]
+    points, shares = _thinned(points, shares, min(max(_POINTS_FOR_A_PAIR * d * d, 512), _MOST_POINTS))
+    points = centred(points.astype(np.float64), shares)
     variances, axes = principal_axes(points, shares)
     has_shape = variances > 1e-12 * variances[:, -1:]  # rounding error has none
     whitener = axes * np.where(has_shape, variances**-0.5, 0.0)[:, None]

@@ -4,7 +4,7 @@ import numpy as np
 
 from ...core.lazy import lazy
 from ...core.rows import Rows
-from ...core.run import MOST_PASSES
+from ...core.run import MOST_PASSES, TOLERANCE
 from ...core.tasks import Task
 from ...model.moments import BatchMoments
 from ...model.parameters import Parameters
@@ -15,7 +15,7 @@ from .. import constants
 from ..em import Watch, run_em
 from ..estep import EStep
 from ..problem import negligible_gain, row_work
-from ..runs import Runs
+from ..runs import Runs, leaders
 from ..sampling import Sample
 from ..shrinkage import Shrinkage, rows_enough, rows_of_covariances, shortage
 from ..steps.textbook import Steps
@@ -59,8 +59,8 @@ class Trials:
         self.problem, self.sample = steps.problem, sample
         problem, shape = self.problem, self.problem.shape
         self.estep = problem.all_rows if sample is None else problem.estep(sample)
-        self._is_all = sample is None or sample.is_whole
-        self._weights_are_rows = self._is_all and problem.sample.has_counts.all()
+        self.is_all = sample is None or sample.is_whole
+        self._weights_are_rows = self.is_all and problem.sample.has_counts.all()
         if sample is not None and not sample.is_whole:
             self.n_rows = sample.sizes
         else:
@@ -93,7 +93,7 @@ class Trials:
     def _counting(self) -> EStep:
         """A pass in which a row counts for the rows that it stands for, whatever its weight."""
         sample = self.problem.sample if self.sample is None else self.sample
-        stands_for = sample.weights / sample.own_weights if self._is_all else None
+        stands_for = sample.weights / sample.own_weights if self.is_all else None
         if isinstance(source := self.estep.source, InMemory) and source.rows.is_float32 and stands_for is None:
             return EStep(InMemory(Rows(source.rows.values)), self.problem.backend)
         return EStep(sample.weighted_by(stands_for), self.problem.backend)
@@ -104,7 +104,7 @@ class Trials:
             return moments.counts
         if self.sample is not None and self.sample.is_evenly_weighted:
             return moments.weights * self.n_rows[models.groups, None]
-        if self.sample is not None and not self._is_all:
+        if self.sample is not None and not self.is_all:
             # No row weighs more than the heaviest, which usually shows that there are plenty.
             fewest = moments.weights / self.sample.shares.max(axis=1, keepdims=True)[models.groups]
             if (unsure := np.flatnonzero(fewest.min(axis=1) < rows_enough(models.shape))).size:
@@ -114,7 +114,7 @@ class Trials:
 
     def assess(self, runs: Runs) -> Assessment:
         models, moments = runs.best, runs.moments
-        return Assessment(self.problem, models, moments, self.component_rows(models, moments), not self._is_all)
+        return Assessment(self.problem, models, moments, self.component_rows(models, moments), not self.is_all)
 
     @lazy
     def _fits_exactly(self) -> np.ndarray:
@@ -136,6 +136,34 @@ class Trials:
                 scores = scores - np.where(self._fits_exactly[some.groups], 0.0, assessment.overfit)
             runs.scores[which] = np.where(np.isfinite(scores), scores, -np.inf)
         return runs.scores
+
+    def best_of(self, runs: Runs, n_kept: np.ndarray | int) -> Runs:
+        """Each group's best few, in the order of the groups. Runs that have met count once."""
+        if len(runs) == 1 or (runs.groups[1:] > runs.groups[:-1]).all():
+            return runs
+        return runs[leaders(runs.groups, self.scores(runs), n_kept)]
+
+    def agree(self, runs: Runs, share: float) -> np.ndarray:
+        """For each group, whether this share of its runs have met at the best score, and not one alone."""
+        n_groups = self.problem.n_groups
+        if len(runs) == 1:
+            return np.zeros(n_groups, bool)
+        scores, best = self.scores(runs), np.full(n_groups, -np.inf)
+        np.maximum.at(best, runs.groups, scores)
+        least = best - np.maximum(constants.AGREEMENT / self.n_rows, 2 * self.stops[:, TOLERANCE])
+        n_agreeing = np.bincount(runs.groups, scores >= least[runs.groups], n_groups)
+        return (n_agreeing > 1) & (n_agreeing >= share * np.bincount(runs.groups, minlength=n_groups))
+
+    @lazy
+    def chance_gain(self) -> np.ndarray:
+        """About what one more component gains by chance, for each of a group's rows."""
+        return self.problem.shape.n_parameters / self.problem.shape.n_components / self.problem.n_effective
+
+    @lazy
+    def clear_gain(self) -> np.ndarray:
+        """What BIC asks of one more component, for each row."""
+        shape = self.problem.shape
+        return 0.5 * shape.n_parameters / shape.n_components * np.log(self.n_rows) / self.n_rows
 
     def are_apart(self, runs: Runs) -> np.ndarray:
         """Whether each run's components are all worth keeping: sound, of some size, and with rows of their own."""

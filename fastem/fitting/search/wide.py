@@ -1,0 +1,91 @@
+"""The search for covariance matrices in many columns. They are costly and overfit, so cheaper models start them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...core.tasks import Task
+from ...model.batch import stacked
+from ...model.parameters import Parameters
+from .. import constants
+from ..problem import Problem
+from ..runs import Runs, leaders
+from ..steps.quasi_newton import default_steps
+from ..steps.textbook import Steps
+from .budget import Budget
+from .mergers import Mergers
+from .race import Race
+from .starts import VARIED, Starts
+from .trials import Trials, lack_of_rows
+
+
+def diagonal_steps(problem: Problem) -> Steps:
+    return default_steps(problem.reshaped(problem.shape.with_covariance("diag")))
+
+
+def _diagonal_race(race: Race) -> Race:
+    """The same race with diagonal covariances, under which EM still moves rows when they are few."""
+    assert race.large.sample is not None
+    steps = diagonal_steps(race.large.problem)
+    large = Trials(steps, replace(race.large.sample, is_whole=False))  # it only makes a start, so it need not be exact
+    small = large if race.small is race.large else Trials(steps, race.small.sample)
+    return Race(small, large, race.kinds, Budget(steps.problem, race.budget.most_passes), race.pilot)
+
+
+def wide_winners(race: Race) -> Runs:
+    """Each group's best run."""
+    large, diagonal = race.large, _diagonal_race(race)
+    mixtures = diagonal.winners(large.problem.groups)
+    runs = _partitioned_by(large, mixtures.best)
+    is_plain = Mergers(large.assess(runs).widened).have_distinct_means(large.n_rows).all(axis=1)
+    if not (hard := np.flatnonzero(~is_plain)).size:
+        return runs
+    entrants = runs[hard]
+    if race.kinds is VARIED and lack_of_rows(runs.shape, large.n_rows).any():
+        entrants = _partitioned_by(large, _with_kmeans(diagonal, mixtures[hard]))
+    runs[hard] = _best_as_they_are(large, entrants) if large.is_starved else _raced(race, hard, entrants)
+    return runs
+
+
+def _partitioned_by(trials: Trials, models: Parameters) -> Runs:
+    """Runs from the labels of models that may have another covariance type. Equal labellings count once."""
+    assert trials.sample is not None
+    labels, k = trials.estep.per_row(models, Task.LABELS), models.shape.n_components
+    new = np.arange(len(labels))
+    if len(labels) > len(set(models.groups.tolist())):
+        marks = np.arange(labels.shape[1]) ** 1.5 * (trials.sample.shares[models.groups] > 0)
+        sums = np.bincount((labels + k * new[:, None]).ravel(), marks.ravel(), k * len(labels))
+        keys = np.c_[models.groups, np.sort(sums.reshape(-1, k), axis=1)]  # they ignore the order of the components
+        new = np.sort(np.unique(keys, axis=0, return_index=True)[1])
+    return trials.started(trials.moments_of(labels[new], models.groups[new]))
+
+
+def _with_kmeans(diagonal: Race, mixtures: Runs) -> Parameters:
+    """The best diagonal mixtures, and then k-means run to its end in two metrics."""
+    starts, large, budget, fits = Starts(diagonal.small, mixtures.groups), diagonal.large, diagonal.budget, []
+    counts = budget.affordable(diagonal.small, constants.FEWEST_KMEANS, constants.MOST_STARTS // constants.CULL)
+    for number, metric in enumerate(("extent", "standard"), 1):
+        seeds = starts.seeds([("kmeans", metric)], number * constants.MOST_STARTS, counts[mixtures.groups])
+        borrowed = seeds[seeds.groups.searchsorted(mixtures.groups)]
+        borrowed.means[:] = mixtures.best.means  # k-means has no moves, so it borrows the mixture's repairs
+        fits.append(starts.best_kmeans(stacked([seeds, borrowed])))
+    runs = large.started(large.estep.moments(stacked(fits), Task.HARD_MOMENTS))
+    return stacked([budget.narrow(large, mixtures + runs, constants.SHORT_RUN, 1).best, *fits])
+
+
+def _best_as_they_are(trials: Trials, runs: Runs) -> Runs:
+    """For runs that are too starved for EM to move them. Each group's first comes from its diagonal mixture."""
+    groups, shape = np.unique(runs.groups), runs.shape
+    if len(runs) == len(groups):
+        return runs
+    scores = trials.scores(runs).copy()
+    scores[: len(groups)] -= shape.n_components * shape.n_features / trials.n_rows[groups]  # tuned to as many variances
+    return runs[leaders(runs.groups, scores, 1)]
+
+
+def _raced(race: Race, groups: np.ndarray, entrants: Runs) -> Runs:
+    """The entrants stand in for the first few kinds of start. The next ones find what diagonal models cannot."""
+    counts = race.budget.affordable(race.small, 1, constants.FIRST_STARTS)
+    racers = race.small.best_of(race.racers(groups, np.full_like(counts, constants.FIRST_STARTS), counts), 1)
+    everywhere = np.ones(len(counts), bool)
+    return race.finals(racers, everywhere, everywhere, np.full(len(counts), -np.inf), entrants)
