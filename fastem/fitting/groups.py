@@ -106,13 +106,15 @@ def _fit_batch(rows: GroupedRows, choices: list[FitOptions], groups: np.ndarray)
 
 
 def _choose_for_each(problem: Problem, choices: list[FitOptions], numbers: np.ndarray) -> list[Part]:
-    least, winners, tried = np.full(problem.n_groups, np.inf), np.full(problem.n_groups, -1), list[Part]()
+    standing, winners, tried = np.full((2, problem.n_groups), np.inf), np.full(problem.n_groups, -1), list[Part]()
     for options in choices:
         reshaped = problem.reshaped(options.shape)
         for groups in _alike(reshaped):
-            candidate = Candidate(reshaped.only(groups), options, "bic", least[groups])
-            wins = (candidate.adjusted.round(2) < least[groups].round(2)) | (winners[groups] < 0)
-            winners[groups[wins]], least[groups[wins]] = len(tried), candidate.adjusted[wins]
+            candidate = Candidate(
+                reshaped.only(groups), options, "bic", None if options is choices[0] else standing[:, groups]
+            )
+            wins = (candidate.adjusted.round(2) < standing[0, groups].round(2)) | (winners[groups] < 0)
+            winners[groups[wins]], standing[:, groups[wins]] = len(tried), candidate.standing[:, wins]
             tried.append(Part(groups, candidate.results, candidate.log_likelihood))
     return [
         Part(numbers[groups[won]], results.only(won), log_likelihoods[won])

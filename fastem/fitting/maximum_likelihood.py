@@ -18,6 +18,7 @@ from .ordering import canonical_order, inherited_order, keeping_labels
 from .problem import weight_scale
 from .runs import Runs, leaders
 from .search.improving import improve
+from .search.leader import Leader
 from .search.moves import freeable
 from .search.race import Race
 from .search.samples import widths_beside_heavy_rows
@@ -45,7 +46,7 @@ class Fit:
             self.trials = Trials(steps, None)
             self.steps = self.trials.steps
         self._runs: Runs | None = None
-        self.to_beat: np.ndarray | None = None  # the score that each group needs for this fit to be of use
+        self.leader: Leader | None = None  # if this fit is one candidate among several
 
     @lazy
     def race(self) -> Race:
@@ -106,7 +107,7 @@ class Fit:
             return Runs.new(start, self.steps, self.initial.bound / self.steps.bound_unit)
         if not self.options.is_searched:
             return self._best_of(self.options.n_init or 1)
-        runs, large = best_runs(self.race, self.to_beat), self.race.large
+        runs, large = best_runs(self.race, self.leader), self.race.large
         if large.is_all:
             return runs
         if not self.problem.reg_covar and (widths := widths_beside_heavy_rows(self.problem, runs.best)).any():

@@ -250,13 +250,16 @@ class Problem:
         """When runs on the sample, or else on all rows, may stop. The most passes are left to fill in."""
         if sample is not None and not sample.is_whole:
             return self._rough_stops(sample.sizes)
-        stops = np.empty((self.n_groups, 3))
-        # Near a saddle the gains fall far before they rise again, so wait longer where waiting is cheap.
-        cost = self.n_effective * row_work(self.shape) / _CHEAP_PASS
+        if self.is_outrun is None:
+            return self._exact_stops.copy()
+        return np.where(self.is_outrun[:, None], self._rough_stops(self.n_effective), self._exact_stops)
+
+    @lazy
+    def _exact_stops(self) -> np.ndarray:
+        """Near a saddle the gains fall far before they rise again, so wait longer where waiting is cheap."""
+        stops, cost = np.zeros((self.n_groups, 3)), self.n_effective * row_work(self.shape) / _CHEAP_PASS
         stops[:, TOLERANCE] = negligible_gain(self.shape, self.n_effective).clip(1e-8, 1e-4) * cost.clip(0.03, 10.0)
         stops[:, WINDOW] = np.interp(np.log10(cost), (-1.5, 0.5), (MOST_WINDOW, 1)).round()
-        if self.is_outrun is not None:
-            stops[self.is_outrun] = self._rough_stops(self.n_effective)[self.is_outrun]
         return stops
 
     def _rough_stops(self, n_rows: np.ndarray) -> np.ndarray:

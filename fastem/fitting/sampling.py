@@ -93,13 +93,19 @@ class Sample:
 
     def n_distinct(self, most: int) -> np.ndarray:
         """The number of different rows in each group, counted up to `most`. The first few values usually settle it."""
-        grouped, counts = self.by_group(self.values), np.full(len(self.sizes), most)
-        firsts = np.sort(grouped[:, : 4 * most, 0], axis=1)
-        for group in np.flatnonzero(1 + (firsts[:, 1:] > firsts[:, :-1]).sum(axis=1) < most):
-            values = grouped[group, : self.sizes[group]]
-            values = np.where(np.isnan(values), np.nan, values + 0.0)  # one NaN, and one zero
-            counts[group] = min(len(np.unique(values.view(f"V{values.strides[0]}"))), most)
+        counts = np.full(len(self.sizes), most)
+        firsts = np.sort(self.by_group(self.values)[:, : 4 * most, 0], axis=1)
+        for group in np.flatnonzero(1 + (firsts[:, 1:] > firsts[:, :-1]).sum(axis=1) < most).tolist():
+            if group not in self._n_distinct:
+                values = self.by_group(self.values)[group, : self.sizes[group]]
+                values = np.where(np.isnan(values), np.nan, values + 0.0)  # one NaN, and one zero
+                self._n_distinct[group] = len(np.unique(values.view(f"V{values.strides[0]}")))
+            counts[group] = min(self._n_distinct[group], most)
         return counts
+
+    @lazy
+    def _n_distinct(self) -> dict[int, int]:
+        return {}
 
     def with_stratum(self, source: Source, size: int, seed: int, takes_gaps: bool, importance: Importance) -> "Sample":
         """Redraw the rows of `source` that have importance, with about `size` more of the most important.

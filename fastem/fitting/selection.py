@@ -9,6 +9,7 @@ from ..sources.source import Source
 from .fit import new_fit, opened_problem
 from .options import FitOptions, OnPass
 from .problem import Problem
+from .search.leader import Leader
 
 # On large data, each candidate gets this many passes at a time, for as long as it may still win:
 # that is, if its last gains, kept up this many times over, would close its gap to the leader.
@@ -18,15 +19,24 @@ _TURN, _BENEFIT_OF_DOUBT = 6, 10
 class Candidate:
     """One model's fit to each of a problem's groups, as far as it has got.
 
-    `to_beat` is the least adjusted criterion that each group has so far. A fit that is far behind searches less.
+    `best_so_far` has two rows, like `standing`, for each group's best smaller model.
     """
 
     def __init__(
-        self, problem: Problem, options: FitOptions, criterion_name: str, to_beat: np.ndarray, on_pass: OnPass = None
+        self,
+        problem: Problem,
+        options: FitOptions,
+        criterion_name: str,
+        best_so_far: np.ndarray | None,
+        on_pass: OnPass = None,
     ) -> None:
         self.options, self._criterion, self._on_pass, self._problem = options, criterion_name, on_pass, problem
         self._fit, size = new_fit(problem, options), problem.count.size
-        self._fit.to_beat = (criterion(criterion_name, options.shape, 0.0, size) - to_beat) / (2 * size)
+        if best_so_far is not None:
+            adjusted, scores = best_so_far
+            self._fit.leader = Leader(
+                scores, (criterion(criterion_name, options.shape, 0.0, size) - adjusted) / (2 * size)
+            )
         self._take_turn(n_done=0)
 
     def go_on(self) -> None:
@@ -40,6 +50,11 @@ class Candidate:
         vars(self).pop("_hard_likelihood", None)
         refund = 0.0 if self._criterion == "aic" else results.unused_parameters * np.log(weight)
         self.adjusted = self.value_of(self._criterion) + 2 * weight * results.overfit - refund
+
+    @property
+    def standing(self) -> np.ndarray:
+        """Each group's adjusted criterion, and its score."""
+        return np.array([self.adjusted, self.log_likelihood / self._weight - self.results.overfit])
 
     def _totals(self, task: Task) -> np.ndarray:
         return self._fit.estep.totals(self.results.parameters, task) * self._problem.count.scale
@@ -80,10 +95,12 @@ def choose(
         for options in choices:
             if options.shape.n_components <= shared.n_effective[0]:
                 alike = (
-                    each.adjusted[0] for each in candidates if each.options.shape.covariance is options.shape.covariance
+                    each.standing for each in candidates if each.options.shape.covariance is options.shape.covariance
                 )
-                to_beat = np.array([min(alike, default=np.inf)])
-                candidates.append(Candidate(shared.reshaped(options.shape), options, criterion_name, to_beat, on_pass))
+                best_so_far = min(alike, key=lambda standing: standing[0, 0], default=None)
+                candidates.append(
+                    Candidate(shared.reshaped(options.shape), options, criterion_name, best_so_far, on_pass)
+                )
         while True:
             # In one column, several types are the same model; rounding must not choose among them.
             best = min(candidates, key=lambda each: each.adjusted.round(2)[0])

@@ -19,7 +19,7 @@ from .layouts import sizes_for
 from .panels import conditionals, prepare
 from .plan import plan_for
 
-_KEPT_PASSES, _KEPT_BYTES = 64, 16 << 20
+_KEPT_PASSES, _KEPT_BYTES = 512, 32 << 20
 _SPARE_VALUES = 1 << 12  # room for more models, which lets one pass serve a batch as its runs end
 _NEED_THE_CONSTANT = Task.SCORES, Task.COMPONENT_SCORES  # these sum nothing, and find it in the totals as a float64
 _idle: dict[tuple[Storage, Task, int], "Pass"] = {}
@@ -113,7 +113,7 @@ class Pass:
             n_bytes += 3 * lanes.exact.nbytes
             for job in lanes.jobs.values():
                 n_bytes += job.n_bytes
-        if error is not None or n_bytes > _KEPT_BYTES // 2:
+        if error is not None or n_bytes > _KEPT_BYTES // 4:
             return
         if n_bytes > self._n_bytes:
             others = list(_idle.values())

@@ -14,6 +14,7 @@ from .. import constants
 from ..runs import Runs
 from .budget import Budget
 from .improving import improve
+from .leader import Leader, lag_of, mark_outrun
 from .starts import VARIED, Kinds, Starts
 from .trials import Trials
 
@@ -28,19 +29,18 @@ class Race:
     budget: Budget
     pilot: Parameters | None = None  # start number zero, if it has been made already
 
-    def winners(self, groups: np.ndarray, to_beat: np.ndarray | None = None) -> Runs:
-        """A group that is far from the score that it has `to_beat` is given up early."""
+    def winners(self, groups: np.ndarray, leader: Leader | None = None) -> Runs:
+        """A group that is far behind its `leader` is given up early."""
         small, budget, few = self.small, self.budget, constants.FIRST_STARTS
-        to_beat = np.full(small.problem.n_groups, -np.inf) if to_beat is None else to_beat
-        counts = budget.affordable(small, 1, np.where(to_beat > -np.inf, 2 * few, few))
+        counts = budget.affordable(small, 1, few if leader is None else 2 * few)
         racers = self.racers(groups, np.zeros_like(counts), counts)
         agree, best = small.agree(racers, 0.6), small.best_of(racers, 1)
-        lag, is_open = self._lag(best, to_beat), np.zeros_like(agree)
+        lag, is_open = lag_of(best, small, leader), np.zeros_like(agree)
         is_open[groups] = (lag < constants.HOPELESS)[groups]
         if (agree & is_open).any():
             is_open[groups] &= ~(agree[groups] & small.are_apart(best))
         if not is_open.any():
-            return self.finals(best, is_open, agree, to_beat)
+            return self.finals(best, is_open, agree, leader)
 
         agree |= lag > 0
         fewest = 2 * few - counts if small.problem.shape.row_length > 1 else 0  # these look for tilted clusters
@@ -49,7 +49,7 @@ class Race:
             racers += self.racers(np.flatnonzero(more), counts, more)
             agree &= (lag > 0) | small.agree(racers, 0.5)
         n_kept = np.where(agree, 1, np.maximum((counts + more) // constants.CULL, 2))
-        return self.finals(small.best_of(racers, n_kept), is_open, agree, to_beat)
+        return self.finals(small.best_of(racers, n_kept), is_open, agree, leader)
 
     def racers(self, groups: np.ndarray, first: np.ndarray, counts: np.ndarray) -> Runs:
         """For each of these groups, its count of starts from number `first` on, after a short run."""
@@ -61,15 +61,8 @@ class Race:
             made.append(small.started(starts))
         return self.budget.run(small, reduce(add, made), constants.SHORT_RUN)
 
-    def _lag(self, runs: Runs, to_beat: np.ndarray) -> np.ndarray:
-        """How far each group's run is behind, in units of what BIC asks of one more component."""
-        lag = np.full(len(to_beat), -np.inf)
-        if (to_beat > -np.inf).any():
-            lag[runs.groups] = (to_beat[runs.groups] - self.small.scores(runs)) / self.small.clear_gain[runs.groups]
-        return lag
-
     def finals(
-        self, runs: Runs, is_open: np.ndarray, agree: np.ndarray, to_beat: np.ndarray, entrants: Runs | None = None
+        self, runs: Runs, is_open: np.ndarray, agree: np.ndarray, leader: Leader | None, entrants: Runs | None = None
     ) -> Runs:
         """The best of the runs and of any `entrants` on the large sample, after moves where its group `is_open`."""
         small, large, budget, short = self.small, self.large, self.budget, constants.SHORT_RUN
@@ -80,12 +73,9 @@ class Race:
         runs = runs if entrants is None else runs + entrants
         agree = agree | large.agree(budget.race(large, runs, constants.LONG_RUN if small is large else short), 1.0)
         runs = large.best_of(runs, np.where(agree, 1, budget.affordable(large, 1, 2)))
-        if (to_beat > -np.inf).any():
-            lag = self._lag(large.best_of(runs, 1), to_beat)
-            large.problem.is_outrun = lag > constants.HOPELESS / 3
-            large.stops = large.steps.stops(large.sample, 0)
-        else:
-            lag = to_beat
+        lag = lag_of(runs if leader is None else large.best_of(runs, 1), large, leader)
+        if leader is not None:
+            mark_outrun(large, lag)
         runs = budget.narrow(large, runs, budget.last_passes(large), 1)
         if (unsettled := np.flatnonzero(is_open[runs.groups])).size:
             # Moves that promise a loss are worth a try only where the starts have shown many optima.

@@ -9,6 +9,7 @@ from ..sampling import Sample
 from ..steps.textbook import Steps
 from . import samples
 from .budget import Budget
+from .leader import Leader
 from .race import Race
 from .starts import VARIED, Starts
 from .trials import Trials, is_wide
@@ -42,12 +43,11 @@ def _pilot(steps: Steps, sample: Sample, most_passes: int) -> Parameters:
     return trials.assess(run).widened
 
 
-def best_runs(race: Race, to_beat: np.ndarray | None) -> Runs:
-    """Each group's best run on the large sample. The scores that it has `to_beat` are those of all its rows."""
+def best_runs(race: Race, leader: Leader | None) -> Runs:
+    """Each group's best run on the large sample. A `leader` is scored on all rows, so a sample cannot be held to it."""
     large, problem = race.large, race.large.problem
     assert large.sample is not None
     if problem.shape.n_components == 1:
         return large.started(large.moments_of(np.zeros(large.sample.shares.shape, int), problem.groups))
-    if is_wide(problem.shape):
-        return wide_winners(race)
-    return race.winners(problem.groups, to_beat if race.small is large and large.sample.is_whole else None)
+    leader = leader if race.small is large and large.is_all else None
+    return wide_winners(race, leader) if is_wide(problem.shape) else race.winners(problem.groups, leader)

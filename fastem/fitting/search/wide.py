@@ -13,6 +13,7 @@ from ..runs import Runs, leaders
 from ..steps.quasi_newton import default_steps
 from ..steps.textbook import Steps
 from .budget import Budget
+from .leader import Leader, lag_of, mark_outrun
 from .mergers import Mergers
 from .race import Race
 from .starts import VARIED, Starts
@@ -32,18 +33,32 @@ def _diagonal_race(race: Race) -> Race:
     return Race(small, large, race.kinds, Budget(steps.problem, race.budget.most_passes), race.pilot)
 
 
-def wide_winners(race: Race) -> Runs:
+def wide_winners(race: Race, leader: Leader | None) -> Runs:
     """Each group's best run."""
+    large, groups = race.large, race.large.problem.groups
+    if leader is None or large.is_starved:
+        return _searched(race, groups)
+    diagonal, few = _diagonal_race(race), np.full(len(groups), constants.FIRST_STARTS)
+    glance = diagonal.small.best_of(diagonal.racers(groups, 0 * few, few), 1)
+    runs = race.budget.run(large, _partitioned_by(large, glance.best), constants.SHORT_RUN)
+    lag = lag_of(runs, large, leader)
+    mark_outrun(large, np.where(lag < constants.HOPELESS, -np.inf, lag))
+    if (hopeful := np.flatnonzero(lag < constants.HOPELESS)).size:
+        runs[hopeful] = _searched(race, hopeful)
+    return runs
+
+
+def _searched(race: Race, groups: np.ndarray) -> Runs:
     large, diagonal = race.large, _diagonal_race(race)
-    mixtures = diagonal.winners(large.problem.groups)
+    mixtures = diagonal.winners(groups)
     runs = _partitioned_by(large, mixtures.best)
-    is_plain = Mergers(large.assess(runs).widened).have_distinct_means(large.n_rows).all(axis=1)
+    is_plain = Mergers(large.assess(runs).widened).have_distinct_means(large.n_rows[groups]).all(axis=1)
     if not (hard := np.flatnonzero(~is_plain)).size:
         return runs
     entrants = runs[hard]
     if race.kinds is VARIED and lack_of_rows(runs.shape, large.n_rows).any():
         entrants = _partitioned_by(large, _with_kmeans(diagonal, mixtures[hard]))
-    runs[hard] = _best_as_they_are(large, entrants) if large.is_starved else _raced(race, hard, entrants)
+    runs[hard] = _best_as_they_are(large, entrants) if large.is_starved else _raced(race, groups[hard], entrants)
     return runs
 
 
@@ -88,4 +103,4 @@ def _raced(race: Race, groups: np.ndarray, entrants: Runs) -> Runs:
     counts = race.budget.affordable(race.small, 1, constants.FIRST_STARTS)
     racers = race.small.best_of(race.racers(groups, np.full_like(counts, constants.FIRST_STARTS), counts), 1)
     everywhere = np.ones(len(counts), bool)
-    return race.finals(racers, everywhere, everywhere, np.full(len(counts), -np.inf), entrants)
+    return race.finals(racers, everywhere, everywhere, None, entrants)
