@@ -213,12 +213,15 @@ def _leave_shrunk_covariances(storage: Any, moments: Address, landed: Address, s
 @helper
 def _has_converged(state: Address, at: Any, stop: Address, em_slope: float, slope: float) -> bool:
     """The quadratic model misses flat directions that it has not met, so the last passes must agree with it."""
-    tolerance, recent = stop[TOLERANCE], 0.0
+    tolerance, recent, net, n_kept = stop[TOLERANCE], 0.0, 0.0, int(state[N_KEPT])
     if abs(em_slope) * _SLOWEST < tolerance:
         return True
-    for age in range(int(stop[WINDOW])):
-        recent += state[at.gains + (int(state[N_KEPT]) + MOST_WINDOW - 1 - age) % MOST_WINDOW]
-    return state[N_KEPT] > stop[WINDOW] and (recent + 2.0 * slope < 0.25 * tolerance or recent < 1e-3 * tolerance)
+    for age in range(MOST_WINDOW):
+        gain = state[at.gains + (n_kept + MOST_WINDOW - 1 - age) % MOST_WINDOW]
+        recent, net = recent + (gain if gain > 0.0 and age < stop[WINDOW] else 0.0), net + gain
+    if n_kept > 2 * MOST_WINDOW and net < 1e-3 * tolerance:  # steps that shrink a covariance lose what leaps gain
+        return True
+    return n_kept > stop[WINDOW] and (recent + 2.0 * slope < 0.25 * tolerance or recent < 1e-3 * tolerance)
 
 
 @routine(INTEGERS, INTEGERS, TABLE, REAL, TABLE, INTEGERS, INTEGERS, TABLE, TABLE, TABLE, TABLE, TABLE)
@@ -263,7 +266,7 @@ def advance_runs(
             keep_step(storage, at, state, row_of(moments, m), landed)
             if is_first or not state[BOUND] - noise < score < state[BOUND]:
                 state[BOUND] = score
-            state[at.gains + int(state[N_KEPT]) % MOST_WINDOW] = gain if gain > 0.0 else 0.0  # a shrunk step can lose
+            state[at.gains + int(state[N_KEPT]) % MOST_WINDOW] = gain
             state[N_KEPT] += 1.0
         state[FAILURES] = 0.0 if gain >= 0.0 else state[FAILURES] + 1.0
         em_slope, slope = dot(kept, kept + n, n), _direction(state, at)

@@ -52,13 +52,18 @@ def _searched(race: Race, groups: np.ndarray) -> Runs:
     large, diagonal = race.large, _diagonal_race(race)
     mixtures = diagonal.winners(groups)
     runs = _partitioned_by(large, mixtures.best)
-    is_plain = Mergers(large.assess(runs).widened).have_distinct_means(large.n_rows[groups]).all(axis=1)
-    if not (hard := np.flatnonzero(~is_plain)).size:
+    mergers = Mergers(large.assess(runs).widened)
+    if not (hard := np.flatnonzero(~mergers.have_distinct_means(large.n_rows[groups]).all(axis=1))).size:
         return runs
+    # A diagonal model spends components on correlations, which here come free.
+    is_misled = np.zeros(large.problem.n_groups, bool)
+    is_misled[groups] = mergers.is_idle.any(axis=1) | (mergers.losses.min(axis=1) < large.clear_gain[groups])
     entrants = runs[hard]
     if race.kinds is VARIED and lack_of_rows(runs.shape, large.n_rows).any():
         entrants = _partitioned_by(large, _with_kmeans(diagonal, mixtures[hard]))
-    runs[hard] = _best_as_they_are(large, entrants) if large.is_starved else _raced(race, groups[hard], entrants)
+    runs[hard] = (
+        _best_as_they_are(large, entrants) if large.is_starved else _raced(race, groups[hard], entrants, is_misled)
+    )
     return runs
 
 
@@ -98,9 +103,9 @@ def _best_as_they_are(trials: Trials, runs: Runs) -> Runs:
     return runs[leaders(runs.groups, scores, 1)]
 
 
-def _raced(race: Race, groups: np.ndarray, entrants: Runs) -> Runs:
+def _raced(race: Race, groups: np.ndarray, entrants: Runs, is_misled: np.ndarray) -> Runs:
     """The entrants stand in for the first few kinds of start. The next ones find what diagonal models cannot."""
-    counts = race.budget.affordable(race.small, 1, constants.FIRST_STARTS)
-    racers = race.small.best_of(race.racers(groups, np.full_like(counts, constants.FIRST_STARTS), counts), 1)
-    everywhere = np.ones(len(counts), bool)
-    return race.finals(racers, everywhere, everywhere, None, entrants)
+    few = np.full(len(is_misled), constants.FIRST_STARTS)
+    counts = race.budget.affordable(race.small, 1 + 2 * is_misled, np.where(is_misled, constants.MOST_STARTS, few))
+    racers = race.small.best_of(race.racers(groups, few, counts), np.maximum(counts // constants.CULL, 1))
+    return race.finals(racers, np.ones_like(is_misled), ~is_misled, None, entrants)
