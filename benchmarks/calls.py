@@ -1,5 +1,6 @@
 """Every call on a fitted model, on one row and on many."""
 
+import importlib
 import tempfile
 from pathlib import Path
 
@@ -73,3 +74,25 @@ class Plots(Benchmark):
     def time_draw(self, name, n_rows):
         axes = getattr(fastem.plot, name)(self.workload.model(), self.workload.X)
         np.ravel(axes)[0].figure.canvas.draw()
+
+
+class SmallCalls(Benchmark):
+    """Many calls on a few rows each."""
+
+    params, param_names = cases("pandas row", "polars row", "utterance"), ("rows",)
+
+    def setup(self, name):
+        if name == "utterance":
+            workload = Workload("diag", 39, 512, 300, "float32")
+            self.call, self.rows = workload.model().moments, workload.X
+        else:
+            library, workload = importlib.import_module(name.split()[0]), Workload("full", 8, 16, 1)
+            self.call, self.rows = (
+                workload.model().predict,
+                library.DataFrame(dict(zip("abcdefgh", workload.X.T, strict=True))),
+            )
+        self.call(self.rows)
+
+    def time_hundred_calls(self, name):
+        for _ in range(100):
+            self.call(self.rows)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from .workloads import DTYPES, SHAPES, TYPES, Benchmark, Workload, cases, with_gaps
+from .workloads import DTYPES, PEAK_SHAPES, SHAPES, TYPES, Benchmark, Workload, cases, with_gaps, with_scattered_gaps
 
 
 class Shapes(Benchmark):
-    params = cases(*SHAPES), cases(*DTYPES)
+    params = cases(*dict.fromkeys(SHAPES + PEAK_SHAPES)), cases(*DTYPES)
     param_names = "shape", "dtype"
 
     def setup(self, shape, dtype):
@@ -39,6 +39,18 @@ class Small(Benchmark):
 
     def time_thousand_iterations(self, kind):
         self.workload.iterate(1000)
+
+
+class ManyGaps(Benchmark):
+    params, param_names = cases(*TYPES), ("type",)
+
+    def setup(self, kind):
+        self.workload = Workload(kind, 16, 16, 50_000)
+        self.X = with_scattered_gaps(self.workload.X)
+        self.workload.iterate(1, self.X)
+
+    def time_five_iterations(self, kind):
+        self.workload.iterate(5, self.X)
 
 
 class Inputs(Benchmark):

@@ -28,13 +28,28 @@ SHAPES = [
     ("tied", 16, 32, 400_000),
     ("spherical", 16, 32, 400_000),
 ]
-FIT_SHAPES = [
-    ("full", 4, 3, 300),
-    ("full", 2, 3, 500_000),
-    ("full", 8, 8, 200_000),
-    ("full", 32, 16, 100_000),
-    ("diag", 16, 32, 200_000),
+# Those, and the separation: at 1 the clusters overlap heavily, and at 3 to 10 they stand more or less apart.
+SMALL_FITS = [
+    ("full", 1, 2, 200, 1),
+    ("full", 1, 2, 200, 10),
+    ("full", 4, 3, 300, 1),
+    ("full", 4, 3, 300, 5),
+    ("full", 3, 3, 3000, 1),
+    ("full", 3, 3, 3000, 5),
 ]
+LARGE_FITS = [
+    ("full", 2, 3, 20_000, 2),
+    ("diag", 32, 8, 20_000, 2),
+    ("full", 24, 6, 40_000, 3),
+    ("tied", 16, 8, 50_000, 1),
+    ("full", 2, 3, 500_000, 1),
+    ("full", 8, 8, 200_000, 1),
+    ("full", 8, 8, 200_000, 4),
+    ("full", 32, 16, 100_000, 1),
+    ("diag", 16, 32, 200_000, 1),
+]
+WIDE_FITS = [("full", 128, 8, 30_000, 1), ("diag", 384, 32, 20_000, 1), ("diag", 16, 1024, 100_000, 10)]
+PEAK_SHAPES = [shape for shape in SHAPES if shape[1] >= 32] + [("full", 512, 4, 12_288), ("full", 768, 4, 12_288)]
 FIRST_FIT = """
 import numpy as np
 from {module} import GaussianMixture
@@ -87,6 +102,20 @@ class Workload:
 
     def model(self):
         return fastem.GaussianMixture.from_params(np.full(self.k, 1 / self.k), self.means, self.identity, self.kind)
+
+
+def grouped_rows(n_groups, n_features, gap, n_rows=200):
+    """Rows and their keys. Each group has two clusters, `gap` standard deviations apart, in a place of its own."""
+    rng, shape = np.random.default_rng(0), (n_groups, 1, n_features)
+    is_second = rng.random((n_groups, n_rows, 1)) < rng.uniform(0.3, 0.7, (n_groups, 1, 1))
+    direction, noise = rng.normal(size=shape), rng.normal(size=(n_groups, n_rows, n_features))
+    second = noise * rng.uniform(0.7, 1.3, shape) + gap * direction / np.linalg.norm(direction, axis=2, keepdims=True)
+    X = np.where(is_second, second, noise) + 10 * rng.normal(size=shape)
+    return X.reshape(-1, n_features), np.repeat(np.arange(n_groups), n_rows)
+
+
+def with_scattered_gaps(X, share=0.2):
+    return np.where(np.random.default_rng(0).random(X.shape) < share, np.nan, X)
 
 
 def with_gaps(X, share_of_rows=0.1):

@@ -3,7 +3,21 @@ import importlib
 import os
 import warnings
 
-TABLES = ["iterations", "peak", "plain", "calls", "fits", "features", "sources", "sweep", "billion", "constants"]
+TABLES = [
+    "iterations",
+    "peak",
+    "plain",
+    "calls",
+    "fits",
+    "serial",
+    "acceleration",
+    "groups",
+    "features",
+    "sources",
+    "sweep",
+    "billion",
+    "constants",
+]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(

@@ -3,6 +3,8 @@
 import tempfile
 from functools import partial
 
+import numpy as np
+import pandas as pd
 from sklearn.mixture import GaussianMixture
 
 from ..workloads import FIRST_FIT, Workload, process_seconds
@@ -27,6 +29,10 @@ def report(arguments):
     _compare(
         "`predict`, one row", *(seconds(partial(_repeated, model.predict, X[:1], 500)) for model in models), per=500
     )
+    frame = pd.DataFrame(X[:5000], columns=list("abcdefgh"))
+    named = workload.iterate(2, frame), GaussianMixture(**workload.settings(2)).fit(frame)
+    times = (seconds(partial(_repeated, model.predict, frame[:1], 500)) for model in named)
+    _compare("`predict`, one row of a pandas frame", *times, per=500)
     small = Workload("full", 4, 3, 300)
     theirs = seconds(lambda: GaussianMixture(**small.settings(100)).fit(small.X), 9)
     _compare("an iteration on 300 rows (D=4, K=3)", seconds(lambda: small.iterate(100), 9), theirs, per=100)
@@ -40,3 +46,10 @@ def report(arguments):
             process_seconds(FIRST_FIT.format(module="fastem"), NUMBA_CACHE_DIR=empty),
             theirs,
         )
+    speech = Workload("diag", 39, 512, 900_000, "float32")
+    model, utterances = speech.model(), np.split(speech.X, 3000)
+    apart, at_once = (
+        seconds(lambda: all(map(model.moments, utterances)), 2),
+        seconds(lambda: model.moments(speech.X), 2),
+    )
+    print(f"\n`moments` of 3,000 utterances takes {apart / at_once:.1f} times one pass over them all.")

@@ -2,12 +2,11 @@
 
 from functools import partial
 
-import numpy as np
 from sklearn import mixture
 
 import fastem
 
-from ..workloads import DTYPES, TYPES, Workload, with_gaps
+from ..workloads import DTYPES, TYPES, Workload, with_gaps, with_scattered_gaps
 from .timing import figure, header, iteration_seconds, pair, row, seconds
 
 
@@ -39,7 +38,7 @@ def report(arguments):
         few, many = [], []
         for dtype in DTYPES:
             narrow, wide = Workload(kind, 8, 16, 200_000, dtype), Workload(kind, 16, 16, 50_000, dtype)
-            scattered = np.where(np.random.default_rng(0).random(wide.X.shape) < 0.2, np.nan, wide.X)
+            scattered = with_scattered_gaps(wide.X)
             few.append(iteration_seconds(narrow, with_gaps(narrow.X)) / iteration_seconds(narrow))
             many.append(iteration_seconds(wide, scattered) / iteration_seconds(wide))
         row(kind, pair(few), pair(many))

@@ -8,65 +8,34 @@ from sklearn import mixture
 
 import fastem
 
-from ..workloads import FIT_SHAPES, Workload
+from ..workloads import LARGE_FITS, SMALL_FITS, WIDE_FITS, Workload
 from .timing import figure, header, row
 
-_SEEDS = range(3)
+
+def _seeds(X, k):
+    return range(9 if len(X) < 10_000 else 3 if k < 1000 else 1)
 
 
 def _fit(cls, X, k, kind):
     """Seconds, mean log-likelihood and iterations."""
     results = []
-    for seed in _SEEDS:
-        time.sleep(0.15)
+    time.sleep(0.15)
+    for seed in _seeds(X, k):
         started = time.perf_counter()
         model = cls(k, covariance_type=kind, random_state=seed).fit(X)
         results.append((time.perf_counter() - started, model.score(X), model.n_iter_))
     return np.median(results, axis=0)
 
 
-def _passes_saved(X, k, kind):
-    """Plain EM's passes over accelerated EM's, from one start to the lower of their two optima."""
-    ratios = []
-    for seed in _SEEDS:
-        settings = {"covariance_type": kind, "n_init": 1, "init_params": "kmeans", "random_state": seed}
-        curves = [
-            np.array(fastem.GaussianMixture(k, accelerate=flag, **settings).fit(X).lower_bounds_)
-            for flag in (False, True)
-        ]
-        plain, fast = (1 + np.argmax(curve >= min(c[-1] for c in curves) - 1e-5) for curve in curves)
-        ratios.append(plain / fast)
-    return np.exp(np.log(ratios).mean())
-
-
 def report(arguments):
     sets = [(Path(path).stem, np.load(path), int(k), kind) for path, k, kind in arguments.set]
-    sets += [("synthetic", Workload(kind, d, k, n).X, k, kind) for kind, d, k, n in FIT_SHAPES]
-    header(
-        "data",
-        "rows",
-        "D",
-        "K",
-        "type",
-        "fastem, s",
-        "scikit-learn, s",
-        "times faster",
-        "log-likelihood",
-        "above scikit-learn",
-        "plain EM's passes over ours",
-    )
+    sets += [
+        (f"separation {separation}", Workload(kind, d, k, n, separation=separation).X, k, kind)
+        for kind, d, k, n, separation in SMALL_FITS + LARGE_FITS + WIDE_FITS
+    ]
+    header("data", "rows", "D", "K", "type", "fastem, s", "scikit-learn, s", "times faster", "above scikit-learn")
     for name, X, k, kind in sets:
-        fastem.GaussianMixture(k, covariance_type=kind).fit(X)
+        fastem.GaussianMixture(k, covariance_type=kind).fit(X[: max(50 * k, 50_000 * (X.shape[1] < 100))])
         ours, theirs = (_fit(cls, X, k, kind) for cls in (fastem.GaussianMixture, mixture.GaussianMixture))
-        times = f"{ours[0]:.2g}", f"{theirs[0]:.3g}", figure(theirs[0] / ours[0])
-        row(
-            name,
-            f"{len(X):,}",
-            X.shape[1],
-            k,
-            kind,
-            *times,
-            f"{ours[1]:.4f}",
-            f"{ours[1] - theirs[1]:+.4f}",
-            figure(_passes_saved(X, k, kind)),
-        )
+        times = f"{ours[0]:.2g}", f"{theirs[0]:.2g}", figure(theirs[0] / ours[0])
+        row(name, f"{len(X):,}", X.shape[1], k, kind, *times, f"{ours[1] - theirs[1]:+.4f}")

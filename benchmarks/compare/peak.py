@@ -1,12 +1,12 @@
 """Wide shapes against the matrix-product rate, with nothing to skip; then with separated clusters, and one thread."""
 
-from ..workloads import DTYPES, SHAPES, Workload
+from ..workloads import DTYPES, PEAK_SHAPES, Workload
 from .timing import header, iteration_seconds, matrix_product_gflops, operations_per_row, pair, row
 
 
 def report(arguments):
     header("type", "D", "K", "% of peak", "speed-up when separated", "speed-up of all threads over one")
-    for kind, d, k, n in (shape for shape in SHAPES if shape[1] >= 32):
+    for kind, d, k, n in PEAK_SHAPES:
         shares, skipping, threads = [], [], []
         for dtype in DTYPES:
             overlapping, separated = (

@@ -4,6 +4,7 @@ import datetime
 import decimal
 import uuid
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -29,11 +30,12 @@ _AS_TEXT: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
 def _saved_key(key: Any) -> Any:
     if isinstance(key, tuple):
         return list(map(_saved_key, key))
-    if key is None or type(key) in (str, int, bool) or (type(key) is float and np.isfinite(key)):
+    if key is None or isinstance(key, str | int) or (type(key) is float and np.isfinite(key)):
         return key
     for name, (kind, as_text, from_text) in _AS_TEXT.items():
-        if isinstance(key, kind) and from_text(as_text(key)) == key:
-            return {name: as_text(key)}
+        with suppress(ValueError):
+            if isinstance(key, kind) and from_text(as_text(key)) == key:
+                return {name: as_text(key)}
     raise TypeError(f"The key {key!r} cannot be saved. Use numbers, text, dates, or tuples of them.")
 
 

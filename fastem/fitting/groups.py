@@ -78,7 +78,7 @@ def _fit_alone(rows: GroupedRows, choices: list[FitOptions], group: int) -> Grou
     try:
         best = choose(rows.source_of(group), choices, "bic", None)[0]
     except ValueError as error:
-        return GroupFits(failures={group: str(error)})
+        return GroupFits(failures={group: str(error).replace(" at row ", " at the group's row ")})
     return GroupFits([Part(np.array([group]), best.results.only(np.arange(1)), best.log_likelihood)])
 
 
@@ -106,7 +106,7 @@ def _fit_batch(rows: GroupedRows, choices: list[FitOptions], groups: np.ndarray)
 
 
 def _choose_for_each(problem: Problem, choices: list[FitOptions], numbers: np.ndarray) -> list[Part]:
-    standing, winners, tried = np.full((2, problem.n_groups), np.inf), np.full(problem.n_groups, -1), list[Part]()
+    standing, winners, tried = np.full((3, problem.n_groups), np.inf), np.full(problem.n_groups, -1), list[Part]()
     for options in choices:
         reshaped = problem.reshaped(options.shape)
         for groups in _alike(reshaped):

@@ -163,19 +163,19 @@ class Fit:
         assessment = self.trials.assess(runs)
         scores, tailoring = likelihoods(runs, assessment) - assessment.overfit, tailor(self.trials, assessment)
         is_changed = (tailoring.model.table != assessment.models.table).any(axis=1)
-        is_rerun = (runs.n_passes == 0) | (runs.converged & is_changed)
-        if (is_rerun | is_changed).any():
-            runs = runs.copy()  # a paused fit goes on from the untailored ones
-            runs.table[:, runs.blocks["best"]] = tailoring.model.table  # that is all, where no passes are left
+        is_rerun, unused_parameters = (runs.n_passes == 0) | (runs.converged & is_changed), assessment.unused_parameters
+        if (is_changed & ~is_rerun).any():  # these have no passes left, or have paused and will go on untailored
+            runs = runs.copy()
+            runs.table[:, runs.blocks["best"]] = tailoring.model.table
         if (groups := np.flatnonzero(is_rerun)).size:
-            trials = Trials(tailoring.steps, None)
-            again = Runs.new(tailoring.model[groups], trials.steps)
-            trials.run_em(again, self.options.max_iter, watch)
+            again = runs[groups].restarted(tailoring.model[groups])
+            Trials(tailoring.steps, None).run_em(again, self.options.max_iter, watch)
             if not again.have_come_to_rest:  # a shrunk step can change the likelihood either way
                 again.correct_bounds(self.estep.scores(again.best))
             runs[groups] = again
-        results = self._results(runs, tailoring)
-        return replace(results, overfit=runs.bounds - scores, unused_parameters=assessment.unused_parameters)
+        return replace(
+            self._results(runs, tailoring), overfit=runs.bounds - scores, unused_parameters=unused_parameters
+        )
 
     @lazy
     def _weight_scale(self) -> np.ndarray | float:

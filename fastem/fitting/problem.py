@@ -119,24 +119,29 @@ class Problem:
 
     def uniforms(self, first: int, count: int, size: int) -> np.ndarray:
         """Random numbers for `count` starts. They depend only on the start's number, so no group affects another."""
-        return np.random.Generator(np.random.PCG64(self._start_seed).advance(first * size)).random((count, size))
+        return self.draws_from(first * size).random((count, size))
+
+    def draws_from(self, position: int) -> np.random.Generator:
+        return np.random.Generator(np.random.PCG64(self._start_seed).advance(position))
 
     def new_seed(self) -> int:
         return int(self.generator.integers(2**63))
 
     def estep(self, sample: Sample) -> EStep:
         """A sample is read in float32 if that rounds it by less than the regularisation."""
-        is_rough = not sample.is_whole and sample.group_sizes is None and self._survives_rounding
+        is_exact = (
+            sample.is_whole or sample.group_sizes is not None or (self.sample.is_whole and self.source.is_weighted)
+        )
+        is_rough = not is_exact and self._survives_rounding  # as a group does, a small weighted source keeps its digits
         return EStep(sample.rounded if is_rough else sample.source, self.backend)
 
     @lazy
     def _survives_rounding(self) -> bool:
         scales, values = self.scales, self.sample.values
-        if np.array_equal(self.sample.rounded.rows.values, values, equal_nan=True):
+        in_range = (scales.floor > 1e-25) & (abs(scales.centre) + scales.extent < 1e30)
+        if (in_range & (1e-7 * (abs(scales.centre) + 4 * scales.spread) < scales.floor)).all():
             return True
-        reach = abs(scales.centre) + 4 * scales.spread
-        in_range = (scales.floor > 1e-25).all() and np.nanmax(abs(values)) < 1e30
-        return bool(in_range and (1e-7 * reach < scales.floor).all())
+        return bool(((values.astype(np.float32) == values) | (values != values)).all())
 
     def reshaped(self, shape: Shape) -> "Problem":
         """Another model of the same data, which shares what has been learnt about it."""

@@ -33,10 +33,15 @@ class Runs:
     @classmethod
     def new(cls, starts: Parameters, steps: Stepping, bound: float = -np.inf) -> "Runs":
         runs = cls(starts.shape, np.zeros((len(starts), steps.run_length)), starts.groups, np.empty((len(starts), 0)))
-        runs.table[:, BOUND], runs.table[:, SCORE] = bound, np.nan
+        return runs.restarted(starts, bound)
+
+    def restarted(self, starts: Parameters, bound: float = -np.inf) -> "Runs":
+        """New runs in the memory of these."""
+        self.table[:, self.blocks["numbers"]] = 0.0
+        self.table[:, BOUND], self.table[:, SCORE] = bound, np.nan
         for name in "start", "trial", "best":
-            runs.table[:, runs.blocks[name]] = starts.table
-        return runs
+            self.table[:, self.blocks[name]] = starts.table
+        return self
 
     def __len__(self) -> int:
         return len(self.table)

@@ -19,7 +19,7 @@ _TURN, _BENEFIT_OF_DOUBT = 6, 10
 class Candidate:
     """One model's fit to each of a problem's groups, as far as it has got.
 
-    `best_so_far` has two rows, like `standing`, for each group's best smaller model.
+    `best_so_far` is the `standing` of each group's best smaller model.
     """
 
     def __init__(
@@ -33,9 +33,9 @@ class Candidate:
         self.options, self._criterion, self._on_pass, self._problem = options, criterion_name, on_pass, problem
         self._fit, size = new_fit(problem, options), problem.count.size
         if best_so_far is not None:
-            adjusted, scores = best_so_far
+            adjusted, n_components, scores = best_so_far
             self._fit.leader = Leader(
-                scores, (criterion(criterion_name, options.shape, 0.0, size) - adjusted) / (2 * size)
+                n_components, scores, (criterion(criterion_name, options.shape, 0.0, size) - adjusted) / (2 * size)
             )
         self._take_turn(n_done=0)
 
@@ -53,8 +53,9 @@ class Candidate:
 
     @property
     def standing(self) -> np.ndarray:
-        """Each group's adjusted criterion, and its score."""
-        return np.array([self.adjusted, self.log_likelihood / self._weight - self.results.overfit])
+        """Each group's adjusted criterion, number of components and score, as three rows."""
+        counts = np.full(len(self.adjusted), self.options.shape.n_components)
+        return np.array([self.adjusted, counts, self.log_likelihood / self._weight - self.results.overfit])
 
     def _totals(self, task: Task) -> np.ndarray:
         return self._fit.estep.totals(self.results.parameters, task) * self._problem.count.scale

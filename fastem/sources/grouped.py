@@ -50,7 +50,7 @@ class GroupedRows:
         """The error for each group that has one."""
         if not (is_infinite := np.isinf(self.values)).any():
             return {}
-        rows, columns = np.nonzero(is_infinite)
+        rows, columns = np.nonzero(is_infinite if self.weights is None else is_infinite & (self.weights[:, None] > 0))
         groups, firsts = np.unique(self.codes[rows], return_index=True)
         places = zip(groups.tolist(), rows[firsts].tolist(), columns[firsts].tolist(), strict=True)
         return {group: explained(BadValue(row, j, self.values[row, j]), self.names) for group, row, j in places}

@@ -13,11 +13,17 @@ from .series import as_series
 def as_keys(values: Any) -> np.ndarray:
     """With every key whole, and with the types of a data frame's column as Python has them."""
     if (series := as_series(values)) is not None:
-        if series.dtype.is_numeric() and not series.null_count():
+        import narwhals
+
+        kind = series.dtype
+        is_naive_time = kind == narwhals.Duration or (kind == narwhals.Datetime and kind.time_zone is None)
+        is_plain_number = kind.is_numeric() and kind not in (narwhals.Int128, narwhals.UInt128)
+        if is_naive_time or (is_plain_number and not series.null_count()):
             return series.to_numpy()
         values = series.to_list()
-    if isinstance(values, np.ma.MaskedArray):
-        values = values.tolist()
+    is_plain_array = type(values) is np.ndarray and values.dtype.kind != "T"
+    if hasattr(values, "tolist") and getattr(values, "ndim", 0) == 1 and not is_plain_array:
+        values = values.tolist()  # as an array, it would lose its missing keys, or round the others
     if isinstance(values, list | tuple):  # NumPy would make text of mixed keys, and columns of tuples
         return np.fromiter(values, object, len(values))
     return np.asarray(values)
@@ -27,6 +33,8 @@ def plain_key(key: Any) -> Any:
     """As a result lists it. All that stand for a missing key become None."""
     if isinstance(key, tuple):
         return tuple(map(plain_key, key))
+    if hasattr(key, "asm8") and getattr(key, "tzinfo", None) is None:  # a time or a duration of pandas
+        key = key.asm8
     if isinstance(key, np.datetime64 | np.timedelta64):
         coarse = key.astype(f"{key.dtype.kind}8[us]") if isinstance(key.item(), int) else key
         return coarse.item() if coarse == key or key != key else key

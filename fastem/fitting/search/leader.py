@@ -10,8 +10,9 @@ from .trials import Trials
 
 
 class Leader(NamedTuple):
-    """For each group: the score of the best smaller model so far, and the score that would beat it."""
+    """For each group: the size and score of the best smaller model so far, and the score that would beat it."""
 
+    n_components: np.ndarray
     scores: np.ndarray
     to_beat: np.ndarray
 
@@ -28,6 +29,12 @@ def lag_of(runs: Runs, trials: Trials, leader: Leader | None) -> np.ndarray:
             is_stuck, -np.inf, (leader.to_beat[groups] - trials.scores(runs)) / trials.clear_gain[groups]
         )
     return lag
+
+
+def is_hopeless(lag: np.ndarray, runs: Runs, leader: Leader | None) -> np.ndarray:
+    """The model that comes next after the leader never is: one move may show a cluster that all its starts missed."""
+    is_far = leader is not None and runs.shape.n_components > leader.n_components + 1
+    return (lag > constants.HOPELESS) & is_far
 
 
 def mark_outrun(trials: Trials, lag: np.ndarray) -> None:

@@ -14,7 +14,7 @@ from .. import constants
 from ..runs import Runs
 from .budget import Budget
 from .improving import improve
-from .leader import Leader, lag_of, mark_outrun
+from .leader import Leader, is_hopeless, lag_of, mark_outrun
 from .starts import VARIED, Kinds, Starts
 from .trials import Trials
 
@@ -36,15 +36,15 @@ class Race:
         racers = self.racers(groups, np.zeros_like(counts), counts)
         agree, best = small.agree(racers, 0.6), small.best_of(racers, 1)
         lag, is_open = lag_of(best, small, leader), np.zeros_like(agree)
-        is_open[groups] = (lag < constants.HOPELESS)[groups]
-        if (agree & is_open).any():
-            is_open[groups] &= ~(agree[groups] & small.are_apart(best))
-        if not is_open.any():
-            return self.finals(best, is_open, agree, leader)
+        is_open[groups] = True
+        if agree.any():
+            is_open[groups] = ~(agree[groups] & small.are_apart(best))
+        if not (needs_starts := is_open & ~is_hopeless(lag, best, leader)).any():
+            return self.finals(best, is_open, agree | (lag > 0), leader)
 
         agree |= lag > 0
         fewest = 2 * few - counts if small.problem.shape.row_length > 1 else 0  # these look for tilted clusters
-        more = is_open * budget.affordable(small, fewest, np.where(agree, 2 * few, constants.MOST_STARTS) - counts)
+        more = needs_starts * budget.affordable(small, fewest, np.where(agree, 2 * few, constants.MOST_STARTS) - counts)
         if more.any():
             racers += self.racers(np.flatnonzero(more), counts, more)
             agree &= (lag > 0) | small.agree(racers, 0.5)
@@ -77,7 +77,7 @@ class Race:
         if leader is not None:
             mark_outrun(large, lag)
         runs = budget.narrow(large, runs, budget.last_passes(large), 1)
-        if (unsettled := np.flatnonzero(is_open[runs.groups])).size:
+        if (unsettled := np.flatnonzero((is_open & ~is_hopeless(lag, runs, leader))[runs.groups])).size:
             # Moves that promise a loss are worth a try only where the starts have shown many optima.
             least = np.where(lag > 0, lag * large.clear_gain / 2, np.where(agree, -large.chance_gain / 2, -np.inf))
             improve(large, budget, some := runs[unsettled], least)

@@ -66,7 +66,10 @@ class Starts:
         if kinds[0][0] == "random":
             n = self.sample.shares.shape[1]
             uniforms = np.array(
-                [self.problem.uniforms(each << 32, 1, n)[0] for each in range(numbers.max() + 1)[numbers.min() :]]
+                [
+                    self.problem.draws_from((each + 1) << 64).random(n)
+                    for each in range(numbers.max() + 1)[numbers.min() :]
+                ]
             )
             labels = (uniforms * self.shape.n_components).astype(int)[numbers - numbers.min()]
             return self.trials.moments_of(labels, self.groups[owners])

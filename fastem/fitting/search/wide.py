@@ -13,7 +13,7 @@ from ..runs import Runs, leaders
 from ..steps.quasi_newton import default_steps
 from ..steps.textbook import Steps
 from .budget import Budget
-from .leader import Leader, lag_of, mark_outrun
+from .leader import Leader, is_hopeless, lag_of, mark_outrun
 from .mergers import Mergers
 from .race import Race
 from .starts import VARIED, Starts
@@ -42,8 +42,8 @@ def wide_winners(race: Race, leader: Leader | None) -> Runs:
     glance = diagonal.small.best_of(diagonal.racers(groups, 0 * few, few), 1)
     runs = race.budget.run(large, _partitioned_by(large, glance.best), constants.SHORT_RUN)
     lag = lag_of(runs, large, leader)
-    mark_outrun(large, np.where(lag < constants.HOPELESS, -np.inf, lag))
-    if (hopeful := np.flatnonzero(lag < constants.HOPELESS)).size:
+    mark_outrun(large, np.where(is_given_up := is_hopeless(lag, runs, leader), lag, -np.inf))
+    if (hopeful := np.flatnonzero(~is_given_up)).size:
         runs[hopeful] = _searched(race, hopeful)
     return runs
 
@@ -52,12 +52,9 @@ def _searched(race: Race, groups: np.ndarray) -> Runs:
     large, diagonal = race.large, _diagonal_race(race)
     mixtures = diagonal.winners(groups)
     runs = _partitioned_by(large, mixtures.best)
-    mergers = Mergers(large.assess(runs).widened)
-    if not (hard := np.flatnonzero(~mergers.have_distinct_means(large.n_rows[groups]).all(axis=1))).size:
+    is_plain, is_misled = _judged(large, runs)
+    if not (hard := np.flatnonzero(~is_plain)).size:
         return runs
-    # A diagonal model spends components on correlations, which here come free.
-    is_misled = np.zeros(large.problem.n_groups, bool)
-    is_misled[groups] = mergers.is_idle.any(axis=1) | (mergers.losses.min(axis=1) < large.clear_gain[groups])
     entrants = runs[hard]
     if race.kinds is VARIED and lack_of_rows(runs.shape, large.n_rows).any():
         entrants = _partitioned_by(large, _with_kmeans(diagonal, mixtures[hard]))
@@ -65,6 +62,16 @@ def _searched(race: Race, groups: np.ndarray) -> Runs:
         _best_as_they_are(large, entrants) if large.is_starved else _raced(race, groups[hard], entrants, is_misled)
     )
     return runs
+
+
+def _judged(trials: Trials, runs: Runs) -> tuple[np.ndarray, np.ndarray]:
+    """Which runs from diagonal mixtures have plainly found their clusters, and which groups such a mixture misled.
+
+    It spends components on correlations, and those are cheap to merge once covariances are matrices.
+    """
+    mergers, is_misled = Mergers(trials.assess(runs).widened), np.zeros(trials.problem.n_groups, bool)
+    is_misled[runs.groups] = mergers.is_idle.any(axis=1) | (mergers.losses.min(axis=1) < trials.clear_gain[runs.groups])
+    return mergers.have_distinct_means(trials.n_rows[runs.groups]).min(axis=1), is_misled
 
 
 def _partitioned_by(trials: Trials, models: Parameters) -> Runs:
