@@ -3,6 +3,7 @@
 import doctest
 import inspect
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 import pytest
@@ -15,7 +16,7 @@ ATTRIBUTES = {}
 for name in sorted(set(fastem.__all__) - {"plot"}):
     PUBLIC[name] = value = getattr(fastem, name)
     for member in dir(value) if inspect.isclass(value) and not issubclass(value, Exception) else ():
-        if not member.startswith("_"):
+        if not member.startswith("_") and getattr(value, member) is not getattr(Mapping, member, None):
             (PUBLIC if callable(getattr(value, member)) else ATTRIBUTES)[f"{name}.{member}"] = getattr(value, member)
 
 

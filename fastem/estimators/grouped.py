@@ -48,6 +48,8 @@ class GroupedMixtures(Mapping[Any, GaussianMixture]):
            [60.]])
     """
 
+    __eq__, __hash__ = object.__eq__, object.__hash__  # a mapping's own would compare models, which are new each time
+
     def __init__(self, blank: GaussianMixture, keys: list[Any], sizes: np.ndarray, fits: GroupFits) -> None:
         self._blank, self._keys, self._sizes, self._fits = blank, keys, sizes, fits
         self._numbers = {key: group for group, key in enumerate(keys)}

@@ -38,7 +38,7 @@ FIRST_STARTS = 3
 AGREEMENT = 0.1
 # Components stand apart if the doubt about a row's label, in nats, is under this times the smallest weight.
 APART = 0.15
-# A candidate of `select` is given up if its first starts trail a smaller one by this many components' price in BIC.
+# A candidate of `select` is given up if its first starts trail one two sizes smaller by this many components' price in BIC.
 HOPELESS = 1.2
 # k-means starts for a wide model, in each metric, however small the budget.
 FEWEST_KMEANS = 2
@@ -55,7 +55,7 @@ LONG_RUN = 20
 CULL = 3
 # The passes that the budget sets aside for each run of a round, which pay for the later rounds too.
 PRICE_OF_A_RUN = 25
-# A search may do the work of this many passes over all rows, or this much on any data: a few tenths of a second.
+# A search may do the work of this many passes over all rows, and this much more: a few hundredths of a second.
 BUDGET_PASSES = 8
 LEAST_BUDGET = 2e7
 
@@ -65,7 +65,7 @@ LEAST_BUDGET = 2e7
 MOST_MOVES = 6
 # Two components are twins, and the fit may be on a saddle, if merging them widens them by less than this, in nats.
 TWINS = 0.03
-# Random centres for a narrow peak. One lies within reach of 6% of a component's rows 49 times in 50.
+# Centres for a narrow peak. One lies within reach of 6% of a component's rows 49 times in 50.
 BALL_CENTRES = 64
 # The most rows that each centre is measured against.
 BALL_POINTS = 1024

@@ -16,7 +16,7 @@ PROBE = """
 
     model = np.array([[1.0, 0.0, 1.0, 1.0]])
     moments = np.array([[1.0, 50.0, 1.0, 0.0, 1.0]])
-    found = first_to_lose_precision.run(shape_for("diag", 1, 1).fields, model, model, moments, False, 0)
+    found = first_to_lose_precision.run(shape_for("diag", 1, 1).fields, model, model, moments, False, False, 0)
     print(found, "loaded" if first_to_lose_precision.run.stats.cache_hits else "compiled")
 """
 

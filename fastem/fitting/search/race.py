@@ -18,6 +18,8 @@ from .leader import Leader, is_hopeless, lag_of, mark_outrun
 from .starts import VARIED, Kinds, Starts
 from .trials import Trials
 
+_HALF, _MOST, _ALL = 0.5, 0.6, 1.0  # shares of the runs that must agree
+
 
 @dataclass
 class Race:
@@ -34,7 +36,7 @@ class Race:
         small, budget, few = self.small, self.budget, constants.FIRST_STARTS
         counts = budget.affordable(small, 1, few if leader is None else 2 * few)
         racers = self.racers(groups, np.zeros_like(counts), counts)
-        agree, best = small.agree(racers, 0.6), small.best_of(racers, 1)
+        agree, best = small.agree(racers, _MOST), small.best_of(racers, 1)
         lag, is_open = lag_of(best, small, leader), np.zeros_like(agree)
         is_open[groups] = True
         if agree.any():
@@ -47,7 +49,7 @@ class Race:
         more = needs_starts * budget.affordable(small, fewest, np.where(agree, 2 * few, constants.MOST_STARTS) - counts)
         if more.any():
             racers += self.racers(np.flatnonzero(more), counts, more)
-            agree &= (lag > 0) | small.agree(racers, 0.5)
+            agree &= (lag > 0) | small.agree(racers, _HALF)
         n_kept = np.where(agree, 1, np.maximum((counts + more) // constants.CULL, 2))
         return self.finals(small.best_of(racers, n_kept), is_open, agree, leader)
 
@@ -67,11 +69,11 @@ class Race:
         """The best of the runs and of any `entrants` on the large sample, after moves where its group `is_open`."""
         small, large, budget, short = self.small, self.large, self.budget, constants.SHORT_RUN
         if small is not large:
-            agree = agree | small.agree(budget.race(small, runs, 2 * short), 1.0)
+            agree = agree | small.agree(budget.race(small, runs, 2 * short), _ALL)
             runs = small.best_of(runs, np.where(agree, 1, budget.affordable(large, 1, constants.MOST_STARTS)))
             runs = runs.moved(small.n_rows, large.steps)
         runs = runs if entrants is None else runs + entrants
-        agree = agree | large.agree(budget.race(large, runs, constants.LONG_RUN if small is large else short), 1.0)
+        agree = agree | large.agree(budget.race(large, runs, constants.LONG_RUN if small is large else short), _ALL)
         runs = large.best_of(runs, np.where(agree, 1, budget.affordable(large, 1, 2)))
         lag = lag_of(runs if leader is None else large.best_of(runs, 1), large, leader)
         if leader is not None:

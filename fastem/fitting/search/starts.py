@@ -51,12 +51,12 @@ class Starts:
         self.trials, self.sample, self.problem, self.groups = trials, trials.sample, trials.problem, groups
         self.shape, self.scales = self.problem.shape, self.problem.scales[groups]
         self.values, self.shares = self.sample.by_group(self.sample.values), self.sample.shares[groups]
-        # Seeding costs K times the rows, so many components choose among only some of them.
-        self._every = max(
-            self.shares.shape[1] // max(_SEEDING_ROWS * self.shape.n_components, 2 * constants.SMALL_SAMPLE), 1
-        )
-        if self._every > 1:
-            self.shares = self.shares[:, :: self._every] / self.shares[:, :: self._every].sum(axis=1, keepdims=True)
+        # Seeding costs K times the rows, so many components choose among only some, in no regular steps.
+        self._rows: np.ndarray | None = None
+        n_rows, most = self.shares.shape[1], max(_SEEDING_ROWS * self.shape.n_components, 2 * constants.SMALL_SAMPLE)
+        if n_rows >= 2 * most:
+            self._rows = np.flatnonzero(self.problem.draws_from(1 << 100).random(n_rows) * n_rows < most)
+            self.shares = self.shares[:, self._rows] / self.shares[:, self._rows].sum(axis=1, keepdims=True)
 
     def make(
         self, kinds: Kinds, first: np.ndarray | int, counts: np.ndarray | int, runs_kmeans: bool = True
@@ -64,22 +64,18 @@ class Starts:
         """For each group, `counts` starts from number `first` on. A race needs no k-means, since EM does its work."""
         owners, numbers = self._numbered(first, counts)
         if kinds[0][0] == "random":
-            n = self.sample.shares.shape[1]
-            uniforms = np.array(
-                [
-                    self.problem.draws_from((each + 1) << 64).random(n)
-                    for each in range(numbers.max() + 1)[numbers.min() :]
-                ]
-            )
-            labels = (uniforms * self.shape.n_components).astype(int)[numbers - numbers.min()]
-            return self.trials.moments_of(labels, self.groups[owners])
+            return self.trials.moments_of(self._random_labels(numbers), self.groups[owners])
         models = self.seeds(kinds, first, counts)
         if runs_kmeans:
-            self._lloyd(
-                models,
-                np.flatnonzero(np.array([way in ("kmeans", "directions") for way, _ in kinds])[numbers % len(kinds)]),
-            )
+            is_kmeans = np.array([way in ("kmeans", "directions") for way, _ in kinds])
+            self._lloyd(models, np.flatnonzero(is_kmeans[numbers % len(kinds)]))
         return self.trials.estep.moments(models, Task.HARD_MOMENTS)
+
+    def _random_labels(self, numbers: np.ndarray) -> np.ndarray:
+        distinct, places = np.unique(numbers, return_inverse=True)
+        draws = (self.problem.draws_from((number + 1) << 64) for number in distinct.tolist())
+        uniforms = np.array([each.random(self.values.shape[1]) for each in draws])
+        return (uniforms * self.shape.n_components).astype(int)[places]
 
     def _numbered(self, first: np.ndarray | int, counts: np.ndarray | int) -> tuple[np.ndarray, np.ndarray]:
         """For each start, the position of its group among these, and its number."""
@@ -100,9 +96,8 @@ class Starts:
             weights = np.where((way == "k-means++")[:, None], weights > 0, weights)
         n_trials = 2 + int(math.log(k))
         uniforms = self.problem.uniforms(least, len(ways), k * n_trials)[turns]
-        rows = self._every * _far_seeds(
-            columns, views, weights, np.where(way == "random_from_data", 1, n_trials), uniforms, k
-        )
+        rows = _far_seeds(columns, views, weights, np.where(way == "random_from_data", 1, n_trials), uniforms, k)
+        rows = rows if self._rows is None else self._rows[rows]
         groups = self.groups[owners]
         means = self.values[groups[:, None], rows]
         means = np.where(means == means, means, centres := self.problem.scales.centre[groups])
@@ -171,11 +166,8 @@ class Starts:
     def _standard(self) -> np.ndarray:
         """Groups x D x rows."""
         values = self.values if len(self.values) == len(self.groups) else self.values[self.groups]
-        standard = (
-            ((values[:, :: self._every] - self.scales.centre) / self.scales.spread)
-            .swapaxes(1, 2)
-            .astype(np.float32, order="C")
-        )
+        values = values if self._rows is None else values[:, self._rows]
+        standard = ((values - self.scales.centre) / self.scales.spread).swapaxes(1, 2).astype(np.float32, order="C")
         return standard.clip(-1e15, 1e15, out=standard)
 
     @lazy
