@@ -38,7 +38,7 @@ FIRST_STARTS = 3
 AGREEMENT = 0.1
 # Components stand apart if the doubt about a row's label, in nats, is under this times the smallest weight.
 APART = 0.15
-# A candidate of `select` is given up if its first starts trail one two sizes smaller by this many components' price in BIC.
+# A candidate of `select` is given up if it trails one that is two sizes smaller by this many components' price in BIC.
 HOPELESS = 1.2
 # k-means starts for a wide model, in each metric, however small the budget.
 FEWEST_KMEANS = 2

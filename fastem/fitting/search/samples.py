@@ -42,9 +42,16 @@ def _rarity(scores: PerRow, usual: float, cap: float, rows: Rows) -> tuple[np.nd
     return rare, np.minimum(excess * excess * excess, cap)
 
 
+def stratum_size(shape: Shape) -> int:
+    """The more components there are, the more clusters a first fit misses."""
+    return max(
+        constants.STRATUM_ROWS, min(constants.STRATUM_ROWS * shape.n_components // 16, 8 * constants.STRATUM_ROWS)
+    )
+
+
 def with_rare_rows(problem: Problem, small: Sample, large: Sample, pilot: Parameters) -> tuple[Sample, Sample]:
     """A uniform sample misses a small far cluster, so add the rows that a first fit cannot explain."""
-    scores, size, is_one = PerRow(pilot, Task.SCORES, problem.backend), constants.STRATUM_ROWS, small is large
+    scores, size, is_one = PerRow(pilot, Task.SCORES, problem.backend), stratum_size(problem.shape), small is large
     # A Gaussian's own tail totals about 0.2 for each row of the source, so a row at the cap is sure to be drawn.
     cap = max(problem.count.n_rows[0] / size, 100.0)
     rarity = partial(_rarity, scores, float(np.quantile(scores(large.source.rows), 0.01)), cap)
