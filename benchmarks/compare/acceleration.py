@@ -4,8 +4,10 @@ import numpy as np
 
 import fastem
 
-from ..workloads import LARGE_FITS, Workload
+from ..workloads import Workload
 from .timing import figure, header, row
+
+_N_ROWS = 20_000
 
 
 def _passes_saved(X, k, kind):
@@ -24,6 +26,5 @@ def _passes_saved(X, k, kind):
 
 def report(arguments):
     header("type", "D", "K", "rows", "plain EM's passes over ours")
-    for kind, d, k, n, separation in LARGE_FITS:
-        if separation == 1 and d <= 16:
-            row(kind, d, k, f"{n:,}", figure(_passes_saved(Workload(kind, d, k, n).X, k, kind)))
+    for kind, d, k in ("full", 2, 3), ("full", 8, 8), ("diag", 16, 32):
+        row(kind, d, k, f"{_N_ROWS:,}", figure(_passes_saved(Workload(kind, d, k, _N_ROWS).X, k, kind)))
