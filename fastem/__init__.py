@@ -3,8 +3,9 @@
 from . import plot
 from .errors import ConvergenceWarning, DegenerateWarning, NotFittedError
 from .estimators.bayesian import BayesianGaussianMixture
+from .estimators.fitting_groups import fit_groups
 from .estimators.gaussian import GaussianMixture
-from .estimators.grouped import GroupedMixtures, fit_groups
+from .estimators.grouped import GroupedMixtures
 from .estimators.loading import from_sklearn, load
 from .estimators.moments import Moments
 from .estimators.precompiling import precompile

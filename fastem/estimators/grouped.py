@@ -1,27 +1,25 @@
-"""One mixture for each of many groups."""
+"""The fitted mixtures of many groups."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from ..core.arguments import Data, Keys, PathLike, Weights
+from ..core.arguments import Data, Keys, PathLike
 from ..core.padding import similar_sizes
-from ..core.rows import GROUP_KEY, WEIGHT
+from ..core.rows import GROUP_KEY
 from ..core.tasks import Task
-from ..errors import ConvergenceWarning, DegenerateWarning, warn
 from ..fitting.estep import EStep
-from ..fitting.groups import GroupFits, fit_each
+from ..fitting.groups import GroupFits
 from ..model.criteria import criterion
 from ..model.parameters import Parameters
 from ..sources.grouped import GroupedRows
 from ..sources.keys import plain_key
-from ..sources.opening import open_for_model, open_source
+from ..sources.opening import open_for_model
 from ..sources.source import InMemory
-from . import checks, saving
+from . import saving
 from .attributes import with_state
 from .gaussian import GaussianMixture
-from .mixture import fit_options
 from .saving_groups import groups_fields, groups_from
 from .using import backend_of
 
@@ -173,7 +171,7 @@ class GroupedMixtures(Mapping[Any, GaussianMixture]):
         if not self._fits.parts:
             raise ValueError("No group could be fitted. `table_` has the causes.")
         first, backend = self._fits.parts[0].results, backend_of(self._blank)
-        source = open_for_model(X, type(self).__name__, first.parameters.shape.n_features, first.names, _keyed(groups))
+        source = open_for_model(X, type(self).__name__, first.parameters.shape.n_features, first.names, keyed(groups))
         rows = GroupedRows(source, drops_empty_rows=False)
         if unknown := [key for key in rows.keys if key not in self._numbers]:
             raise ValueError(f"groups has {len(unknown):,} keys that were not fitted, such as {unknown[0]!r}.")
@@ -216,86 +214,8 @@ class GroupedMixtures(Mapping[Any, GaussianMixture]):
         saving.write(path, saving.document(GroupedMixtures.__name__, self._blank.get_params(), fitted))
 
 
-def _keyed(groups: Keys) -> dict[str, Any]:
+def keyed(groups: Keys) -> dict[str, Any]:
+    """The extras of a source whose rows have these keys."""
     if groups is None:
         raise TypeError("groups must be a key for each row, or a column's name, not None.")
     return {GROUP_KEY: groups}
-
-
-def fit_groups(
-    X: Data,
-    groups: Keys,
-    n_components: Iterable[int] | int,
-    *,
-    sample_weight: Weights = None,
-    columns: Sequence[Any] | None = None,
-    **settings: Any,
-) -> GroupedMixtures:
-    """Fit one mixture to each group of rows, far faster than a loop would.
-
-    Each group gets the fit that `GaussianMixture` or `select` would give it alone. A group that cannot be fitted is
-    marked in the result's table, and spoils no other.
-
-    Parameters
-    ----------
-    X : array-like of shape (N, D), or any other source
-        As for `GaussianMixture.fit`. It is read into memory.
-    groups : array-like of shape (N,), or a column's name
-        Each row's key, in any order. Rows whose key is missing form the group `None`.
-    n_components : int or iterable of int
-        With several numbers, each group takes its best by BIC, adjusted as in `select`.
-    sample_weight : array-like of shape (N,), or a column's name, optional
-        Integer weights equal repeated rows.
-    columns : sequence of names, optional
-        The columns of a table to fit. By default, all but the keys and the weights.
-    **settings
-        Any other settings of `GaussianMixture`, for every group.
-
-    Returns
-    -------
-    GroupedMixtures
-
-    Warns
-    -----
-    DegenerateWarning
-        Once, if any group could not be fitted or has a degenerate component.
-    ConvergenceWarning
-        Once, if the only trouble is that `max_iter` passes were too few for some.
-
-    Examples
-    --------
-    >>> import fastem
-    >>> import numpy as np
-    >>> X = np.random.default_rng(0).normal(size=400) + np.repeat([0, 10, 50, 60], 100)
-    >>> wells = np.repeat(["A1", "B7"], 200)
-    >>> [row["n_components"] for row in fastem.fit_groups(X, wells, range(1, 5), random_state=0).table_]
-    [2, 2]
-    """
-    if not (counts := checks.component_counts(n_components)):
-        raise ValueError("n_components must hold at least one choice.")
-    blanks = [GaussianMixture(count, **settings) for count in counts]
-    source = open_source(X, _keyed(groups) | {WEIGHT: sample_weight}, columns)
-    choices = [fit_options(blank, source.n_features) for blank in blanks]
-    rows = GroupedRows(source, drops_empty_rows=True)
-    fits = fit_each(rows, choices)
-    _warn_once(rows.keys, fits)
-    return GroupedMixtures(blanks[0], rows.keys, rows.sizes, fits)
-
-
-def _warn_once(keys: list[Any], fits: GroupFits) -> None:
-    collapses = {
-        int(groups[place]): cause for groups, results, _ in fits.parts for place, cause in results.causes.items()
-    }
-    n_unfinished = sum(int((~results.converged & (results.n_passes > 0)).sum()) for _, results, _ in fits.parts)
-    counts = {
-        "could not be fitted": len(fits.failures),
-        "had a degenerate fit": len(collapses),
-        "did not converge": n_unfinished,
-    }
-    if not (troubles := [f"{count:,} {trouble}" for trouble, count in counts.items() if count]):
-        return
-    message = f"Of {len(keys):,} groups, {', '.join(troubles)}. `table_` marks them."
-    if causes := fits.failures or collapses:
-        warn(f"{message} In group {keys[min(causes)]!r}: {causes[min(causes)]}", DegenerateWarning)
-    else:
-        warn(f"{message} Raise max_iter or tol.", ConvergenceWarning)

@@ -15,11 +15,13 @@ from ..fitting.groups import GroupFits, Part
 from ..model.shape import Shape
 from . import checks, saving
 
+_MICROSECOND = datetime.timedelta(microseconds=1)
 # Keys that JSON has no form for: their type, and how each becomes text and comes back. A datetime is a date too.
 _AS_TEXT: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
     "datetime": (datetime.datetime, lambda key: key.isoformat(), datetime.datetime.fromisoformat),
     "date": (datetime.date, str, datetime.date.fromisoformat),
     "time": (datetime.time, str, datetime.time.fromisoformat),
+    "timedelta": (datetime.timedelta, lambda key: str(key // _MICROSECOND), lambda text: int(text) * _MICROSECOND),
     "datetime64": (np.datetime64, str, np.datetime64),
     "bytes": (bytes, bytes.hex, bytes.fromhex),
     "decimal": (decimal.Decimal, str, decimal.Decimal),

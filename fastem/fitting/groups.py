@@ -19,9 +19,9 @@ from .memory import require_memory_to_fit
 from .options import FitOptions
 from .problem import Problem, small_size
 from .sampling import Sample
-from .search.samples import heaviest_rows, is_costly
-from .search.trials import is_worth_accelerating, lack_of_rows
-from .selection import Candidate, choose
+from .search.samples import branches_of_samples
+from .search.trials import branches_of_trials
+from .selection import STANDING, Candidate, choose
 
 _BATCH_VALUES = 1 << 20  # of the rows, and of what the search makes of them
 _RUN_VALUES = 1 << 24  # of all the runs that a batch may race
@@ -90,8 +90,7 @@ def _fit_batch(rows: GroupedRows, choices: list[FitOptions], groups: np.ndarray)
     assert isinstance(padded.values, np.ndarray)
     weights = 1.0 * (numbers >= 0) if padded.weights is None else padded.weights
     sample = Sample(padded.values, weights, padded.extras, True, padded.group_sizes)
-    is_blank = np.isnan(padded.values).any() and np.isnan(sample.by_group(sample.values)).all(axis=1).any(axis=1)
-    if np.any(is_blank):  # that is common enough to be found at once
+    if (is_blank := sample.is_unobserved.any(axis=1)).any():  # that is common enough to be found at once
         parts = [*groups[is_blank, None], groups[~is_blank]]
     else:
         try:
@@ -106,15 +105,15 @@ def _fit_batch(rows: GroupedRows, choices: list[FitOptions], groups: np.ndarray)
 
 
 def _choose_for_each(problem: Problem, choices: list[FitOptions], numbers: np.ndarray) -> list[Part]:
-    standing, winners, tried = np.full((3, problem.n_groups), np.inf), np.full(problem.n_groups, -1), list[Part]()
+    standing, winners, tried = np.full(problem.n_groups, np.inf, STANDING), np.full(problem.n_groups, -1), list[Part]()
     for options in choices:
         reshaped = problem.reshaped(options.shape)
         for groups in _alike(reshaped):
             candidate = Candidate(
-                reshaped.only(groups), options, "bic", None if options is choices[0] else standing[:, groups]
+                reshaped.only(groups), options, "bic", None if options is choices[0] else standing[groups]
             )
-            wins = (candidate.adjusted.round(2) < standing[0, groups].round(2)) | (winners[groups] < 0)
-            winners[groups[wins]], standing[:, groups[wins]] = len(tried), candidate.standing[:, wins]
+            wins = (candidate.adjusted.round(2) < standing["adjusted"][groups].round(2)) | (winners[groups] < 0)
+            winners[groups[wins]], standing[groups[wins]] = len(tried), candidate.standing[wins]
             tried.append(Part(groups, candidate.results, candidate.log_likelihood))
     return [
         Part(numbers[groups[won]], results.only(won), log_likelihoods[won])
@@ -125,17 +124,6 @@ def _choose_for_each(problem: Problem, choices: list[FitOptions], numbers: np.nd
 
 def _alike(problem: Problem) -> list[np.ndarray]:
     """The groups that have rows enough, in sets that take the same branches through a fit."""
-    shape, sample = problem.shape, problem.sample
-    is_capped = (sample.by_group(sample.weights) > heaviest_rows(problem)).any(axis=1)
-    n_rows = np.where(sample.has_counts, problem.count.total_weight, sample.sizes)
-    is_unweighted = (sample.by_group(sample.weights) == 1).sum(axis=1) == sample.sizes
-    traits = [
-        sample.has_counts,
-        is_capped,
-        is_costly(shape, sample.sizes) & is_unweighted,
-        is_worth_accelerating(shape, n_rows),
-        lack_of_rows(shape, n_rows) > 0,
-        lack_of_rows(shape, n_rows) == 1,
-    ]
-    kinds = np.where(problem.n_effective >= shape.n_components, 1 + np.packbits(traits, axis=0)[0], 0)
+    branches = np.packbits([*branches_of_samples(problem), *branches_of_trials(problem)], axis=0)[0]
+    kinds = np.where(problem.n_effective >= problem.shape.n_components, 1 + branches, 0)
     return [np.flatnonzero(kinds == kind) for kind in np.unique(kinds[kinds > 0])]

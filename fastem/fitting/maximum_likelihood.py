@@ -108,6 +108,9 @@ class Fit:
         if not self.options.is_searched:
             return self._best_of(self.options.n_init or 1)
         runs, large = best_runs(self.race, self.leader), self.race.large
+        if large.steps.is_outrun is not None:
+            self.trials = self.trials.outrun(large.steps.is_outrun)
+            self.steps = self.trials.steps
         if large.is_all:
             return runs
         if not self.problem.reg_covar and (widths := widths_beside_heavy_rows(self.problem, runs.best)).any():

@@ -7,9 +7,9 @@ import numpy as np
 from ..core.run import RUN
 from ..routines.quasi_newton import STATE
 from ..runtime.machine import require_memory
-from . import constants
 from .options import FitOptions
 from .problem import sample_sizes
+from .search.samples import stratum_size
 from .search.trials import is_worth_accelerating
 
 _SAMPLE_COPIES = 5  # to draw it, measure it, and make starts on it
@@ -24,7 +24,7 @@ def require_memory_to_fit(options: FitOptions, n_rows: int | None) -> None:
     if n_bytes < 1e15:
         n_bytes = 8 * _model_values(options, n_rows) + options.backend.pass_bytes(shape.storage)
     size, most = sample_sizes(shape)
-    sample_rows = min(n_rows or size, constants.STRATUM_ROWS + max(size, min((n_rows or 0) // 6, most)))
+    sample_rows = min(n_rows or size, stratum_size(shape) + max(size, min((n_rows or 0) // 6, most)))
     if not (options.initial.is_complete and options.reg_covar):
         n_bytes += _SAMPLE_COPIES * 8.0 * d * sample_rows
     if options.is_searched:

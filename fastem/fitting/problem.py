@@ -79,7 +79,6 @@ class Problem:
     """
 
     n_groups = 1
-    is_outrun: np.ndarray | None = None  # the groups for which another model is clearly better, so rough fits will do
 
     def __init__(
         self,
@@ -187,7 +186,7 @@ class Problem:
         return sample
 
     def check_every_column_is_observed(self, sample: Sample | None = None) -> None:
-        if (is_empty := np.isnan((self.sample if sample is None else sample).values).all(axis=0)).any():
+        if (is_empty := (self.sample if sample is None else sample).is_unobserved.all(axis=0)).any():
             raise ValueError(f"X has no observed value in {column_label(self.source.names, int(is_empty.argmax()))}.")
 
     @property
@@ -251,13 +250,13 @@ class Problem:
         models.whiteners[:] = from_diagonal(shape, variances**-0.5)  # factoring would cost D**3 for each
         return models
 
-    def stops(self, sample: Sample | None = None) -> np.ndarray:
+    def stops(self, sample: Sample | None, is_outrun: np.ndarray | None) -> np.ndarray:
         """When runs on the sample, or else on all rows, may stop. The most passes are left to fill in."""
         if sample is not None and not sample.is_whole:
             return self._rough_stops(sample.sizes)
-        if self.is_outrun is None:
+        if is_outrun is None:
             return self._exact_stops.copy()
-        return np.where(self.is_outrun[:, None], self._rough_stops(self.n_effective), self._exact_stops)
+        return np.where(is_outrun[:, None], self._rough_stops(self.n_effective), self._exact_stops)
 
     @lazy
     def _exact_stops(self) -> np.ndarray:

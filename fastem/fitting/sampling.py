@@ -60,6 +60,12 @@ class Sample:
         weights = self.by_group(self.weights)
         return weights / weights.sum(axis=1, keepdims=True)
 
+    @property
+    def is_unobserved(self) -> np.ndarray:
+        """Groups x D: the columns that have no value."""
+        is_gap = np.isnan(self.by_group(self.values))
+        return is_gap.all(axis=1) if is_gap[:, 0].any() else is_gap[:, 0]
+
     @lazy
     def own_weights(self) -> np.ndarray:
         return self.extras[WEIGHT] if WEIGHT in self.extras else 1.0 * (self.weights > 0)
@@ -177,6 +183,13 @@ def _under(chance: float, rows: Rows, generator: np.random.Generator) -> tuple[n
     return kept, chance * generator.random(len(kept))
 
 
+def _checked(values: np.ndarray, origin: Rows, takes_gaps: bool) -> np.ndarray:
+    """A bad value is named by its place in the rows that it was drawn from."""
+    if is_refused(values, takes_gaps).any():
+        refuse_bad_values(origin, takes_gaps)
+    return values
+
+
 def _gather(
     n_features: int, rule: _Rule, seed: int, takes_gaps: bool, rate: Importance | None, chunks: Iterable[Rows]
 ) -> _Candidates:
@@ -203,9 +216,7 @@ def _gather(
                 kept = np.flatnonzero(uniforms < found.chances(weights, importance))
                 marks = np.c_[weights[kept], importance[kept], uniforms[kept]]
                 count = RowCount.of(weights)
-            values = rows[kept].matrix()
-            if is_refused(values, takes_gaps).any():
-                refuse_bad_values(whole, takes_gaps)
+            values = _checked(rows[kept].matrix(), whole, takes_gaps)
             waiting.append(_Candidates(rule, np.zeros(2), values, extras_of(rows.extras, kept), marks, count))
             if (n_waiting := n_waiting + len(values) + 100) > len(found.values):
                 found, waiting, n_waiting = found.joined(waiting), [], 0
@@ -213,9 +224,9 @@ def _gather(
 
 
 def _take_all(takes_gaps: bool, chunks: Iterable[Rows]) -> tuple[Sample, RowCount]:
+    """What `_gather` would give for a few unweighted rows, without the cost of drawing them."""
     (rows,) = chunks
-    if is_refused(values := rows.matrix(), takes_gaps).any():
-        refuse_bad_values(rows, takes_gaps)
+    values = _checked(rows.matrix(), rows, takes_gaps)
     return Sample(values, np.ones(len(rows)), rows.extras, True), RowCount.unweighted(len(rows))
 
 

@@ -14,6 +14,8 @@ from .search.leader import Leader
 # On large data, each candidate gets this many passes at a time, for as long as it may still win:
 # that is, if its last gains, kept up this many times over, would close its gap to the leader.
 _TURN, _BENEFIT_OF_DOUBT = 6, 10
+# How well a candidate does on one group.
+STANDING = np.dtype([("adjusted", float), ("n_components", float), ("score", float)])
 
 
 class Candidate:
@@ -33,10 +35,8 @@ class Candidate:
         self.options, self._criterion, self._on_pass, self._problem = options, criterion_name, on_pass, problem
         self._fit, size = new_fit(problem, options), problem.count.size
         if best_so_far is not None:
-            adjusted, n_components, scores = best_so_far
-            self._fit.leader = Leader(
-                n_components, scores, (criterion(criterion_name, options.shape, 0.0, size) - adjusted) / (2 * size)
-            )
+            to_beat = (criterion(criterion_name, options.shape, 0.0, size) - best_so_far["adjusted"]) / (2 * size)
+            self._fit.leader = Leader(best_so_far["n_components"], best_so_far["score"], to_beat)
         self._take_turn(n_done=0)
 
     def go_on(self) -> None:
@@ -53,9 +53,11 @@ class Candidate:
 
     @property
     def standing(self) -> np.ndarray:
-        """Each group's adjusted criterion, number of components and score, as three rows."""
-        counts = np.full(len(self.adjusted), self.options.shape.n_components)
-        return np.array([self.adjusted, counts, self.log_likelihood / self._weight - self.results.overfit])
+        """A STANDING for each group."""
+        standing = np.empty(len(self.adjusted), STANDING)
+        standing["adjusted"], standing["n_components"] = self.adjusted, self.options.shape.n_components
+        standing["score"] = self.log_likelihood / self._weight - self.results.overfit
+        return standing
 
     def _totals(self, task: Task) -> np.ndarray:
         return self._fit.estep.totals(self.results.parameters, task) * self._problem.count.scale
@@ -98,7 +100,7 @@ def choose(
                 alike = (
                     each.standing for each in candidates if each.options.shape.covariance is options.shape.covariance
                 )
-                best_so_far = min(alike, key=lambda standing: standing[0, 0], default=None)
+                best_so_far = min(alike, key=lambda standing: standing["adjusted"][0], default=None)
                 candidates.append(
                     Candidate(shared.reshaped(options.shape), options, criterion_name, best_so_far, on_pass)
                 )

@@ -15,6 +15,8 @@ def as_keys(values: Any) -> np.ndarray:
     if (series := as_series(values)) is not None:
         import narwhals
 
+        if getattr(getattr(native := series.to_native(), "type", None), "extension_name", "").startswith("pandas."):
+            return as_keys(native.to_pandas())  # Arrow's own values for periods and intervals are their storage
         kind = series.dtype
         is_naive_time = kind == narwhals.Duration or (kind == narwhals.Datetime and kind.time_zone is None)
         is_plain_number = kind.is_numeric() and kind not in (narwhals.Int128, narwhals.UInt128)

@@ -89,7 +89,8 @@ def as_extra(name: str, values: Any, n_rows: int, first_row: int = 0) -> np.ndar
     """The numbers or keys that these rows carry under a name."""
     array = extra_array(name, values)
     if array.shape[:1] != (n_rows,) or (name in (WEIGHT, GROUP_KEY) and array.ndim != 1):
-        raise ValueError(f"{name} has shape {array.shape}, but X has {n_rows} rows.")
+        hint = " To group by several columns, pass `list(zip(...))` of them." if name == GROUP_KEY else ""
+        raise ValueError(f"{name} has shape {array.shape}, but X has {n_rows} rows.{hint}")
     if name == GROUP_KEY:
         return array
     numbers = as_numbers(array, name, first_row)

@@ -152,6 +152,8 @@ class Table:
         return Rows(columns, extras, first_row)
 
     def _extra(self, name: str, data: Any, label: Any, first_row: int) -> Any:
+        if name == GROUP_KEY and self._extensions.get(label, "").startswith("pandas."):
+            raise ValueError(f"Column {label!r} has the type {self._extensions[label]}. Read the table with pandas.")
         if name == GROUP_KEY:
             return data.get_column(label).to_native() if self.is_frame else data[label]
         return self._column(data, label, first_row)

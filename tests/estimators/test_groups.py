@@ -4,11 +4,13 @@ import datetime
 import json
 import pickle
 import warnings
+from pathlib import Path
 
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logsumexp
@@ -213,6 +215,22 @@ def test_heavy_rows_are_searched_alike_in_company(seed):
     rng = np.random.default_rng(seed)
     X, weights = rng.normal(size=(60, 3)), np.exp(2 * rng.normal(size=60))
     assert_as_alone(np.r_[X, X], np.repeat([0, 1], 60), 2, np.r_[weights, weights])
+
+
+def test_periods_stay_periods_in_arrow_and_parquet(tmp_path):
+    months = pd.period_range("2020-01", periods=2, freq="M")
+    frame = pd.DataFrame({"x": np.random.default_rng(0).normal(size=100), "month": months.repeat(50)})
+    frame.to_parquet(tmp_path / "rows.parquet")
+    for X in frame, pa.table(frame), tmp_path / "rows.parquet":
+        assert list(fit_groups(X, "month", 1)) == list(months)
+
+
+def test_a_stored_file_opens():
+    fits = fastem.load(Path(__file__).parents[1] / "fixtures" / "groups-version-2.json")
+    keys = [("plate", 1), datetime.timedelta(days=2, microseconds=1), None]
+    assert [(row["group"], row["fitted"]) for row in fits.table_] == list(zip(keys, [True, True, False], strict=True))
+    assert_allclose(fits[keys[1]].means_, [[101.5], [121.5]])
+    assert fits.predict([20, 100, 0], keys).tolist() == [1, 0, -1]
 
 
 def test_saved_and_pickled_results_are_whole(tmp_path):

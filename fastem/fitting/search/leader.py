@@ -37,7 +37,6 @@ def is_hopeless(lag: np.ndarray, runs: Runs, leader: Leader | None) -> np.ndarra
     return (lag > constants.HOPELESS) & is_far
 
 
-def mark_outrun(trials: Trials, lag: np.ndarray) -> None:
-    """From here on, runs that are well behind stop as those on a sample do."""
-    trials.problem.is_outrun = lag > constants.HOPELESS / 3
-    trials.stops = trials.steps.stops(trials.sample, 0)
+def is_outrun(lag: np.ndarray) -> np.ndarray:
+    """Whether each run is so far behind that it may stop as those on a sample do."""
+    return lag > constants.HOPELESS / 3

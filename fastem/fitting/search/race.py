@@ -14,7 +14,7 @@ from .. import constants
 from ..runs import Runs
 from .budget import Budget
 from .improving import improve
-from .leader import Leader, is_hopeless, lag_of, mark_outrun
+from .leader import Leader, is_hopeless, is_outrun, lag_of
 from .starts import VARIED, Kinds, Starts
 from .trials import Trials
 
@@ -31,11 +31,16 @@ class Race:
     budget: Budget
     pilot: Parameters | None = None  # start number zero, if it has been made already
 
-    def winners(self, groups: np.ndarray, leader: Leader | None = None) -> Runs:
-        """A group that is far behind its `leader` is given up early."""
+    def first_racers(self, groups: np.ndarray, has_leader: bool = False) -> Runs:
+        """The few that show whether a problem is easy, or hopeless."""
+        counts = self.budget.affordable(self.small, 1, constants.FIRST_STARTS * (1 + has_leader))
+        return self.racers(groups, np.zeros_like(counts), counts)
+
+    def winners(self, racers: Runs, leader: Leader | None = None) -> Runs:
+        """For the groups of these first racers. One that is far behind its `leader` is given up early."""
         small, budget, few = self.small, self.budget, constants.FIRST_STARTS
-        counts = budget.affordable(small, 1, few if leader is None else 2 * few)
-        racers = self.racers(groups, np.zeros_like(counts), counts)
+        counts = np.bincount(racers.groups, minlength=small.problem.n_groups)
+        groups = np.flatnonzero(counts)
         agree, best = small.agree(racers, _MOST), small.best_of(racers, 1)
         lag, is_open = lag_of(best, small, leader), np.zeros_like(agree)
         is_open[groups] = True
@@ -77,7 +82,7 @@ class Race:
         runs = large.best_of(runs, np.where(agree, 1, budget.affordable(large, 1, 2)))
         lag = lag_of(runs if leader is None else large.best_of(runs, 1), large, leader)
         if leader is not None:
-            mark_outrun(large, lag)
+            self.large = large = large.outrun(is_outrun(lag))
         runs = budget.narrow(large, runs, budget.last_passes(large), 1)
         if (unsettled := np.flatnonzero((is_open & ~is_hopeless(lag, runs, leader))[runs.groups])).size:
             # Moves that promise a loss are worth a try only where the starts have shown many optima.

@@ -19,15 +19,18 @@ from .trials import lack_of_rows
 _CHEAP_RACE, _CHEAP_PASS = 1e5, 1e6
 
 
-def is_costly(shape: Shape, n_rows: np.ndarray) -> np.ndarray:
-    """Whether all the rows are better searched as a sample would be: in float32, and with looser tolerances."""
-    return (n_rows * row_work(shape) > _CHEAP_PASS) & (lack_of_rows(shape, n_rows) < 1)  # starved models have no race
+def _is_costly(shape: Shape, sample: Sample) -> np.ndarray:
+    """Whether all of a group's rows are better searched as a sample would be: in float32, with looser tolerances."""
+    if not (is_slow := sample.sizes * row_work(shape) > _CHEAP_PASS).any():
+        return is_slow
+    is_unweighted = (sample.by_group(sample.weights) == 1).sum(axis=1) == sample.sizes
+    return is_slow & is_unweighted & (lack_of_rows(shape, sample.sizes) < 1)  # starved models have no race
 
 
 def plain_samples(problem: Problem) -> tuple[Sample, Sample]:
     """A small sample to race starts on, and a large one to refine them on. They may be the same."""
     large = problem.sample
-    if large.is_whole and is_costly(problem.shape, large.sizes).all() and large.source.rows.weights is None:
+    if large.is_whole and _is_costly(problem.shape, large).all():
         large = replace(large, is_whole=False)
     if large.sizes.max() <= max(2 * small_size(problem.shape), _CHEAP_RACE / row_work(problem.shape)):
         return large, large
@@ -74,8 +77,18 @@ def heaviest_rows(problem: Problem) -> np.ndarray:
     return np.where(sample.has_counts[:, None], np.inf, most)
 
 
+def _is_heavier(sample: Sample, most: np.ndarray) -> np.ndarray:
+    return sample.by_group(sample.weights) > most
+
+
+def branches_of_samples(problem: Problem) -> list[np.ndarray]:
+    """The conditions that this file branches on, for each group. Groups that share a search must agree on them."""
+    sample = problem.sample
+    return [_is_heavier(sample, heaviest_rows(problem)).max(axis=1), _is_costly(problem.shape, sample)]
+
+
 def capped(sample: Sample, most: np.ndarray) -> Sample:
-    if not (sample.by_group(sample.weights) > most).any():
+    if not _is_heavier(sample, most).any():
         return sample
     return replace(sample, weights=np.minimum(sample.by_group(sample.weights), most).ravel(), is_whole=False)
 
@@ -86,10 +99,7 @@ def widths_beside_heavy_rows(problem: Problem, models: Parameters) -> np.ndarray
     They bind only where one row has most of a component's weight.
     """
     sample, k = problem.sample, models.shape.n_components
-    if (
-        models.shape.is_tied
-        or not (is_heavy := (sample.by_group(sample.weights) > heaviest_rows(problem)).ravel()).any()
-    ):
+    if models.shape.is_tied or not (is_heavy := _is_heavier(sample, heaviest_rows(problem)).ravel()).any():
         return np.zeros(1)
     labels = (problem.estep(sample).per_row(models, Task.LABELS) + k * problem.groups[:, None]).ravel()
     heaviest = np.zeros(problem.n_groups * k)

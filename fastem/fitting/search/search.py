@@ -50,4 +50,6 @@ def best_runs(race: Race, leader: Leader | None) -> Runs:
     if problem.shape.n_components == 1:
         return large.started(large.moments_of(np.zeros(large.sample.shares.shape, int), problem.groups))
     leader = leader if race.small is large and large.is_all else None
-    return wide_winners(race, leader) if is_wide(problem.shape) else race.winners(problem.groups, leader)
+    if is_wide(problem.shape):
+        return wide_winners(race, leader)
+    return race.winners(race.first_racers(problem.groups, leader is not None), leader)

@@ -1,5 +1,7 @@
 """Running and scoring models on one set of rows."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ...core.lazy import lazy
@@ -14,7 +16,7 @@ from ...sources.source import InMemory
 from .. import constants
 from ..em import Watch, run_em
 from ..estep import EStep
-from ..problem import negligible_gain, row_work
+from ..problem import Problem, negligible_gain, row_work
 from ..runs import Runs, leaders
 from ..sampling import Sample
 from ..shrinkage import Shrinkage, rows_enough, rows_of_covariances, shortage
@@ -45,6 +47,14 @@ def is_worth_accelerating(shape: Shape, n_rows: np.ndarray) -> np.ndarray:
     return is_cheap & (lack_of_rows(shape, n_rows) == 0) & (shape.n_values <= _BATCH_VALUES)
 
 
+def branches_of_trials(problem: Problem) -> list[np.ndarray]:
+    """The conditions that `Trials` branch on, for each group. Groups that share trials must agree on them."""
+    shape, has_counts = problem.shape, problem.sample.has_counts
+    n_rows = np.where(has_counts, problem.count.total_weight, problem.count.n_rows)
+    lack = lack_of_rows(shape, n_rows)
+    return [has_counts, is_worth_accelerating(shape, n_rows), lack > 0, lack == 1]
+
+
 def likelihoods(runs: Runs, assessment: Assessment) -> np.ndarray:
     """Each run's mean log-likelihood. Runs that have had no pass go by their first assignment."""
     if runs.n_passes.all():
@@ -73,6 +83,12 @@ class Trials:
         if steps.m_step.shrinkage is not None and not is_worth_accelerating(shape, self.n_rows).all():
             steps = steps.unaccelerated(lack * negligible_gain(shape, self.n_rows))
         self.steps, self.stops = steps, steps.stops(sample, 0)
+
+    def outrun(self, is_outrun: np.ndarray) -> "Trials":
+        """The same trials, with rough fits for these groups."""
+        if self.steps.is_outrun is None and not is_outrun.any():
+            return self
+        return Trials(replace(self.steps, is_outrun=is_outrun), self.sample)
 
     def started(self, moments: BatchMoments) -> Runs:
         """Runs from the moments of hard assignments."""

@@ -13,7 +13,7 @@ from ..runs import Runs, leaders
 from ..steps.quasi_newton import default_steps
 from ..steps.textbook import Steps
 from .budget import Budget
-from .leader import Leader, is_hopeless, lag_of, mark_outrun
+from .leader import Leader, is_hopeless, lag_of
 from .mergers import Mergers
 from .race import Race
 from .starts import VARIED, Starts
@@ -35,22 +35,21 @@ def _diagonal_race(race: Race) -> Race:
 
 def wide_winners(race: Race, leader: Leader | None) -> Runs:
     """Each group's best run."""
-    large, groups = race.large, race.large.problem.groups
+    large, diagonal = race.large, _diagonal_race(race)
+    racers = diagonal.first_racers(large.problem.groups)
     if leader is None or large.is_starved:
-        return _searched(race, groups)
-    diagonal, few = _diagonal_race(race), np.full(len(groups), constants.FIRST_STARTS)
-    glance = diagonal.small.best_of(diagonal.racers(groups, 0 * few, few), 1)
+        return _searched(race, diagonal, racers)
+    glance = diagonal.small.best_of(racers, 1)
     runs = race.budget.run(large, _partitioned_by(large, glance.best), constants.SHORT_RUN)
-    lag = lag_of(runs, large, leader)
-    mark_outrun(large, np.where(is_given_up := is_hopeless(lag, runs, leader), lag, -np.inf))
+    is_given_up = is_hopeless(lag_of(runs, large, leader), runs, leader)
     if (hopeful := np.flatnonzero(~is_given_up)).size:
-        runs[hopeful] = _searched(race, hopeful)
+        runs[hopeful] = _searched(race, diagonal, racers[np.flatnonzero(~is_given_up[racers.groups])])
+    race.large = large.outrun(is_given_up)
     return runs
 
 
-def _searched(race: Race, groups: np.ndarray) -> Runs:
-    large, diagonal = race.large, _diagonal_race(race)
-    mixtures = diagonal.winners(groups)
+def _searched(race: Race, diagonal: Race, racers: Runs) -> Runs:
+    large, mixtures = race.large, diagonal.winners(racers)
     runs = _partitioned_by(large, mixtures.best)
     is_plain, is_misled = _judged(large, runs)
     if not (hard := np.flatnonzero(~is_plain)).size:
@@ -59,7 +58,7 @@ def _searched(race: Race, groups: np.ndarray) -> Runs:
     if race.kinds is VARIED and lack_of_rows(runs.shape, large.n_rows).any():
         entrants = _partitioned_by(large, _with_kmeans(diagonal, mixtures[hard]))
     runs[hard] = (
-        _best_as_they_are(large, entrants) if large.is_starved else _raced(race, groups[hard], entrants, is_misled)
+        _best_as_they_are(large, entrants) if large.is_starved else _raced(race, runs.groups[hard], entrants, is_misled)
     )
     return runs
 

@@ -27,6 +27,7 @@ class Steps(ABC):
     tol: float | None = None  # the user's
     least_tolerance: np.ndarray | float = 0.0  # for when the user gave none
     bound_unit: float = 1.0  # what a run's bounds are multiplied by, for the user
+    is_outrun: np.ndarray | None = None  # the groups for which another model is clearly better, so rough fits will do
 
     @lazy
     def run_length(self) -> int:
@@ -42,7 +43,7 @@ class Steps(ABC):
 
     def unaccelerated(self, tolerance: np.ndarray) -> "Steps":
         """Textbook steps. They stop by `tolerance`, if the user gave none."""
-        return TextbookSteps(self.problem, self.m_step, self.tol, tolerance)
+        return TextbookSteps(self.problem, self.m_step, self.tol, tolerance, is_outrun=self.is_outrun)
 
     def start(self, moments: BatchMoments) -> Parameters:
         """The first parameters of runs, from the moments of their first assignment."""
@@ -54,7 +55,7 @@ class Steps(ABC):
 
     def stops(self, sample: Sample | None, most_passes: int) -> np.ndarray:
         if self.tol is None:
-            stops = self.problem.stops(sample)
+            stops = self.problem.stops(sample, self.is_outrun)
             stops[:, TOLERANCE] = np.maximum(stops[:, TOLERANCE], self.least_tolerance)
         else:
             stops = np.full((self.problem.n_groups, 3), self.tol)
