@@ -10,6 +10,7 @@ from .estimators.loading import from_sklearn, load
 from .estimators.moments import Moments
 from .estimators.precompiling import precompile
 from .estimators.selection import Selection, select
+from .estimators.student import StudentMixture
 
 __version__ = "0.1.0"
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "Moments",
     "NotFittedError",
     "Selection",
+    "StudentMixture",
     "fit_groups",
     "from_sklearn",
     "load",

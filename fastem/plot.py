@@ -21,7 +21,7 @@ from .sources.opening import open_for_model
 __all__ = ["convergence", "density", "ellipses", "pairs"]
 
 _POINTS, _HISTOGRAM_ROWS, _PAIRED_COLUMNS = 4000, 100_000, 6
-_GREY = "0.8"
+_GREY, _NOISE = "0.8", "0.45"
 
 
 def _pyplot() -> Any:
@@ -59,7 +59,8 @@ def _sample(model: Any, X: Data | None, sample_weight: Weights, size: int) -> Sa
 
 def _marginal(model: Any, columns: list[int]) -> Parameters:
     shape = shape_for(model.covariance_type_, *model.means_.shape)
-    values = Batch.from_values(shape, model.weights_, model.means_[None], from_public(shape, model.covariances_))
+    widths = model.scales_ if hasattr(model, "scales_") else model.covariances_
+    values = Batch.from_values(shape, model.weights_, model.means_[None], from_public(shape, widths))
     return conditioning.marginal(values, columns)
 
 
@@ -70,7 +71,7 @@ def density(
 
     Parameters
     ----------
-    model : GaussianMixture or BayesianGaussianMixture
+    model : GaussianMixture, StudentMixture or BayesianGaussianMixture
         A fitted model.
     X : array-like of shape (N, D), or any other source, optional
         Rows to draw too. A large source is sampled.
@@ -107,7 +108,9 @@ def _draw_density(model: Any, sample: Sample | None, column: int, ax: Any) -> No
     widths = np.broadcast_to(np.sqrt(marginal.variances[0, :, 0]), means.shape)
     shown = weights >= min(1e-3, weights.max())
     low, high = (means - 3.5 * widths)[shown].min(), (means + 3.5 * widths)[shown].max()
-    tallest = np.inf
+    tallest, noise = np.inf, getattr(model, "noise_weight_", 0.0)
+    if noise >= 1e-3:
+        low, high = min(low, model.noise_box_[0, column]), max(high, model.noise_box_[1, column])
     if sample is not None and (observed := ~np.isnan(sample.values[:, column])).any():
         values, shares = sample.values[observed, column], sample.weights[observed] / sample.weights[observed].sum()
         edges = _bin_edges(values, low, high)
@@ -117,11 +120,23 @@ def _draw_density(model: Any, sample: Sample | None, column: int, ax: Any) -> No
     close_up = (means[:, None] + widths[:, None] * np.linspace(-4, 4, 81)).ravel()
     grid = np.unique(np.clip(np.r_[np.linspace(low, high, 400), close_up], low, high))
     with np.errstate(under="ignore"):
-        parts = weights / (widths * np.sqrt(2 * np.pi)) * np.exp(-0.5 * ((grid[:, None] - means) / widths) ** 2)
+        parts = weights / widths * _standard_density(model, (grid[:, None] - means) / widths)
     for k, part in enumerate(parts.T):
         ax.plot(grid, part, color=f"C{k}", linewidth=1.5, label=f"component {k}")
+    if noise:
+        parts = np.c_[parts, np.full(len(grid), noise / np.ptp(model.noise_box_[:, column]))]
+        ax.plot(grid, parts[:, -1], color=_NOISE, linewidth=1.5, label="noise")
     ax.plot(grid, parts.sum(axis=1), color="black", linewidth=1, linestyle="--", label="mixture")
     ax.set_ylim(0, tallest if parts.sum(axis=1).max() > tallest else None)  # a spike must not flatten the rest
+
+
+def _standard_density(model: Any, points: np.ndarray) -> np.ndarray:
+    """Of each component, at points that are measured in its widths."""
+    if not hasattr(model, "scales_"):
+        return np.exp(-0.5 * points**2) / np.sqrt(2 * np.pi)
+    from scipy import stats
+
+    return stats.t.pdf(points, model.degrees_of_freedom_)
 
 
 def _bin_edges(values: np.ndarray, low: float, high: float) -> np.ndarray:
@@ -135,11 +150,11 @@ def _bin_edges(values: np.ndarray, low: float, high: float) -> np.ndarray:
 
 
 def ellipses(model: Any, X: Data | None = None, *, columns: Sequence[int | str] = (0, 1), ax: Any = None) -> Any:
-    """Two columns, with each component's ellipses at one and two standard deviations.
+    """Two columns, with each component's ellipses at one and two standard deviations, or scales.
 
     Parameters
     ----------
-    model : GaussianMixture or BayesianGaussianMixture
+    model : GaussianMixture, StudentMixture or BayesianGaussianMixture
         A fitted model.
     X : array-like of shape (N, D), or any other source, optional
         Rows to draw too. A large source is sampled.
@@ -172,7 +187,7 @@ def ellipses(model: Any, X: Data | None = None, *, columns: Sequence[int | str] 
 def _colours(model: Any, sample: Sample | None) -> np.ndarray | None:
     from matplotlib.colors import to_rgba_array
 
-    palette = to_rgba_array([f"C{k}" for k in range(len(model.weights_))])
+    palette = to_rgba_array([*(f"C{k}" for k in range(len(model.weights_))), _NOISE])
     return None if sample is None else palette[model.predict(sample.values)]
 
 
@@ -203,7 +218,7 @@ def pairs(model: Any, X: Data | None = None, *, columns: Sequence[int | str] | N
 
     Parameters
     ----------
-    model : GaussianMixture or BayesianGaussianMixture
+    model : GaussianMixture, StudentMixture or BayesianGaussianMixture
         A fitted model.
     X : array-like of shape (N, D), or any other source, optional
         Rows to draw too. A large source is sampled.
@@ -253,7 +268,7 @@ def convergence(model: Any, *, ax: Any = None) -> Any:
 
     Parameters
     ----------
-    model : GaussianMixture or BayesianGaussianMixture
+    model : GaussianMixture, StudentMixture or BayesianGaussianMixture
         A fitted model.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure.

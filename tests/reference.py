@@ -8,8 +8,6 @@ from scipy.stats import multivariate_normal
 def as_matrices(covariances, covariance_type, k, d):
     if covariance_type in ("full", "tied"):
         return np.broadcast_to(covariances, (k, d, d))
-    if covariance_type == "EEI":
-        return np.broadcast_to(np.diag(covariances), (k, d, d))
     return np.reshape(covariances, (k, -1, 1)) * np.eye(d)
 
 
@@ -17,7 +15,7 @@ def parameters_of(model):
     return model.weights_, model.means_, as_matrices(model.covariances_, model.covariance_type, *model.means_.shape)
 
 
-def _patterns(X):
+def patterns(X):
     patterns, which = np.unique(~np.isnan(X), axis=0, return_inverse=True)
     return [(seen, which.ravel() == number) for number, seen in enumerate(patterns)]
 
@@ -25,7 +23,7 @@ def _patterns(X):
 def log_joint(X, weights, means, covariances):
     """log(weight x density of the observed columns), shape (N, K)."""
     logs = np.tile(np.log(weights), (len(X), 1))
-    for seen, rows in _patterns(X):
+    for seen, rows in patterns(X):
         for k in range(len(weights) if seen.any() else 0):
             logs[rows, k] += multivariate_normal(means[k, seen], covariances[k][np.ix_(seen, seen)]).logpdf(
                 X[rows][:, seen]
@@ -41,7 +39,7 @@ def responsibilities(X, *parameters):
 def completed(X, mean, covariance, shares):
     """The rows with conditional means in their gaps, and the conditional covariances summed by `shares`."""
     filled, extra = X.copy(), np.zeros_like(covariance)
-    for seen, rows in _patterns(X):
+    for seen, rows in patterns(X):
         slopes = np.linalg.solve(covariance[np.ix_(seen, seen)], covariance[np.ix_(seen, ~seen)])
         filled[np.ix_(rows, ~seen)] = mean[~seen] + (X[rows][:, seen] - mean[seen]) @ slopes
         extra[np.ix_(~seen, ~seen)] += shares[rows].sum() * (
@@ -66,7 +64,6 @@ def em_step(X, weights, means, covariances, covariance_type, row_weights=None):
         "full": scatters,
         "tied": np.average(scatters, 0, counts),
         "diag": variances,
-        "EEI": np.average(variances, 0, counts),
         "spherical": variances.mean(axis=1),
     }
     new_covariances = as_matrices(pooled[covariance_type], covariance_type, *means.shape)
@@ -78,6 +75,6 @@ def random_model(covariance_type, k, d, separation=3.0, seed=0):
     rng = np.random.default_rng(seed)
     roots = np.eye(d) + rng.normal(0, 0.3 / np.sqrt(d), (k, d, d))
     full, variances = roots @ roots.swapaxes(1, 2), rng.uniform(0.5, 1.5, (k, d))
-    kinds = {"full": full, "tied": full[0], "diag": variances, "spherical": variances[:, 0], "EEI": variances[0]}
+    kinds = {"full": full, "tied": full[0], "diag": variances, "spherical": variances[:, 0]}
     covariances = kinds[covariance_type]
     return rng.dirichlet(np.full(k, 10.0)), rng.normal(0, separation / np.sqrt(d), (k, d)), covariances, covariance_type

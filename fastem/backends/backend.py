@@ -52,7 +52,7 @@ class PerRow:
     @property
     def row_shape(self) -> tuple[int, ...]:
         if self.task in (Task.PROBABILITIES, Task.COMPONENT_SCORES):
-            return (self.parameters.shape.n_components,)
+            return (self.parameters.shape.n_weights,)
         return (self.parameters.shape.n_features,) if self.task is Task.IMPUTED else ()
 
     @property

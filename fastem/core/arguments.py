@@ -24,6 +24,7 @@ class Writable(Shaped, Protocol):
 PathLike: TypeAlias = str | os.PathLike[str]
 Data: TypeAlias = ArrayLike | Shaped | PathLike | Sequence[PathLike] | Callable[[], Iterable[Any]]
 Weights: TypeAlias = ArrayLike | Shaped | str | None
+Labels: TypeAlias = ArrayLike | Shaped | str | None
 Keys: TypeAlias = ArrayLike | Shaped | Sequence[Any] | str
 Out: TypeAlias = Writable | PathLike | None
 Seed: TypeAlias = "int | np.random.Generator | np.random.RandomState | None"  # quoted: `np.random` is slow to import

@@ -19,6 +19,7 @@ _CODES = {dtype: code for code, dtype in enumerate(STORAGE_TYPES)}
 WEIGHT = "sample_weight"
 GROUP_KEY = "groups"  # a key of any type
 ASSIGNMENT = "init_responsibilities"  # a label, or K memberships
+LABEL = "labels"  # the component that a row is known to belong to, or -1
 Extras = dict[str, np.ndarray]
 
 

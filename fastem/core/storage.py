@@ -4,7 +4,7 @@ A batch of models is a table with one row for each. A whitener is the inverse of
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -13,14 +13,21 @@ from .lazy import lazy
 
 VALUES = Layout(
     weights=lambda storage: storage.n_components,
+    noise=lambda storage: int(storage.has_noise),  # its weight, which follows the components' as if it were one more
+    tails=lambda storage: storage.n_tails,  # 1 / degrees of freedom, in which the likelihood is nearly quadratic
+    box=lambda storage: 2 * storage.n_features * storage.has_noise,  # the noise's centre, and then its sides
     means=lambda storage: storage.n_components * storage.n_features,
     covariances=lambda storage: storage.n_covariance_values,
 )
 PARAMETERS = Layout(**VALUES.lengths, whiteners=lambda storage: storage.n_covariance_values)
-MOMENTS = Layout(**VALUES.lengths, score=lambda _: 1, total_weight=lambda _: 1)
+# Moments leave the box empty. `routines/student.py` says what their tails and tail weights are.
+MOMENTS = Layout(
+    **VALUES.lengths, tail_weights=lambda storage: storage.n_tails, score=lambda _: 1, total_weight=lambda _: 1
+)
 
 _COUNTS = (
     "n_components",
+    "n_weights",
     "n_features",
     "is_matrix",
     "is_tied",
@@ -40,6 +47,19 @@ class Storage:
     n_features: int
     is_matrix: bool  # or else a covariance and its whitener are just their diagonals
     is_tied: bool  # one covariance serves all components
+    has_noise: bool = field(default=False, kw_only=True)  # a uniform background
+    is_student: bool = field(
+        default=False, kw_only=True
+    )  # components are t distributions, and covariances their scales
+
+    @property
+    def n_weights(self) -> int:
+        """The components, and the noise."""
+        return self.n_components + self.has_noise
+
+    @property
+    def n_tails(self) -> int:
+        return self.n_components * self.is_student
 
     @property
     def n_covariances(self) -> int:

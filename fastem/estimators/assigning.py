@@ -9,7 +9,7 @@ from ..errors import NotFittedError, catchable
 from ..fitting.fitted import Fitted
 from ..model.covariance import COVARIANCE_MODELS
 from ..model.parameters import Parameters
-from ..model.shape import Shape, from_public, public_shape, shape_for, to_public
+from ..model.shape import Shape, shape_for, to_public
 from . import checks
 
 _WIDTHS = ("covariances_", "precisions_", "precisions_cholesky_")
@@ -37,22 +37,28 @@ class Assigned:
             raise catchable(NotFittedError)(f"The model is not fitted, and lacks {' and '.join(missing)}.")
         means = checks.means("means_", values["means_"])
         kind = before.parameters.shape.covariance.name if before and not widths else covariance_type
-        shape = shape_for(checks.choice("covariance_type", kind, COVARIANCE_MODELS), *means.shape)
-        weights = checks.mixing_weights("weights_", values["weights_"], len(means))
-        if before is not None and (reordered := self._as_reordering(before, shape, weights, means)):
+        checks.choice("covariance_type", kind, COVARIANCE_MODELS)
+        shape = shape_for(kind, len(means), means.shape[1], before is not None and before.parameters.shape.has_noise)
+        noise_weight = 0.0 if before is None else before.parameters.noise_weights.sum()
+        weights = checks.all_weights("weights_", values["weights_"], shape, noise_weight)
+        if before is not None and (reordered := self._as_reordering(before, shape, weights[: len(means)], means)):
             return reordered
 
         if widths:
-            model = _from_form(widths[0], values[widths[0]], shape)
+            model = checks.obeys_its_type(widths[0], _from_form(widths[0], values[widths[0]], shape))
         elif before is not None and before.parameters.shape == shape:
             model = before.parameters.copy()
         else:
             raise ValueError(f"means_ now has shape {means.shape}, so covariances_ must be assigned too.")
-        model.weights[:], model.means[:] = weights, means
+        model.all_weights[:], model.means[:] = weights, means
         self._refuse_disagreement(model)
         if before is None or before.parameters.shape.n_features != shape.n_features:
+            if shape.has_noise:
+                raise ValueError("means_ has other columns than the box of the noise. Use from_params.")
             return Fitted.known(model)
-        return replace(Fitted.known(model, before.names), seen=before.seen)
+        model.boxes[:] = before.parameters.boxes
+        n_known = before.n_known if before.parameters.shape == shape else 0
+        return replace(Fitted.known(model, before.names), seen=before.seen, n_known=n_known)
 
     def _as_reordering(self, before: Fitted, shape: Shape, weights: np.ndarray, means: np.ndarray) -> Fitted | None:
         """The same fit, if all that has changed is the order of its components."""
@@ -62,7 +68,7 @@ class Assigned:
         order = np.empty(shape.n_components, int)
         order[np.lexsort((weights, *means.T))] = np.lexsort((old.weights[0], *old.means[0].T))
         new, given = old.reordered(order), self.values.get("covariances_")
-        covariances = old.covariances[0] if given is None else _stored("covariances_", given, shape)
+        covariances = old.covariances[0] if given is None else checks.stored_covariances("covariances_", given, shape)
         pairs = (new.weights[0], weights), (new.means[0], means), (new.covariances[0], covariances)
         if not all(np.array_equal(*pair) for pair in pairs) or (given is None and self.values.keys() & _WIDTHS):
             return None
@@ -76,13 +82,9 @@ class Assigned:
                 raise ValueError(f"{given[0]} and {name} disagree. Assign only one, or make them agree.")
 
 
-def _stored(name: str, values: np.ndarray, shape: Shape) -> np.ndarray:
-    return from_public(shape, checks.finite_array(name, values, public_shape(shape)))
-
-
 def _precisions(name: str, values: np.ndarray, shape: Shape) -> np.ndarray:
     """From either form of them. A Cholesky factor may be upper or lower."""
-    stored = _stored(name, values, shape)
+    stored = checks.stored_covariances(name, values, shape)
     if name == "precisions_":
         return stored
     return stored @ stored.swapaxes(1, 2) if shape.is_matrix else stored**2

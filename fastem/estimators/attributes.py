@@ -39,12 +39,10 @@ class attribute(Generic[T]):
         return value
 
     def __set__(self, model: Any, value: T) -> None:
+        if model._not_assignable:
+            raise AttributeError(f"{self._name} {model._not_assignable}")
         if self._name not in ASSIGNABLE:
             raise AttributeError(f"{self._name} cannot be set. Only these can: {', '.join(ASSIGNABLE)}.")
-        if not model._takes_parameters:
-            raise AttributeError(
-                f"{self._name} follows from the posterior, and cannot be set. Use GaussianMixture.from_params."
-            )
         state = model._state if isinstance(model._state, Assigned) else Assigned(model._state, {})
         model._state = state.with_value(self._name, value)
 
@@ -53,7 +51,7 @@ class FittedAttributes:
     """Holds a model's state, and shows it in scikit-learn's shapes."""
 
     covariance_type: str
-    _takes_parameters = False
+    _not_assignable = ""  # why parameters cannot be assigned, if they cannot
     _state: Fitted | Assigned | None = None
 
     def _checked(self) -> Fitted:
@@ -85,13 +83,13 @@ class FittedAttributes:
 
     @attribute[np.ndarray]
     def covariances_(self) -> np.ndarray:
-        """Shape (K, D, D) if full, (D, D) if tied, (K, D) if diag, (K,) if spherical, (D,) if EEI."""
+        """Shape (K, D, D) if full, (D, D) if tied, (K, D) if diag, (K,) if spherical, and so on for other types."""
         parameters = self._fitted.parameters
         return to_public(parameters.shape, parameters.covariances[0])
 
     @attribute[np.ndarray]
     def precisions_(self) -> np.ndarray:
-        """The inverses of `covariances_`."""
+        """The inverses of `covariances_`, or of `scales_` where a model has those."""
         parameters = self._fitted.parameters
         return to_public(parameters.shape, parameters.precisions[0])
 
@@ -137,7 +135,7 @@ class FittedAttributes:
     @attribute[int]
     def n_parameters_(self) -> int:
         """The number of free parameters, as `bic` counts them."""
-        return self._fitted.parameters.shape.n_parameters
+        return self._fitted.n_parameters
 
     @attribute[int]
     def n_features_in_(self) -> int:

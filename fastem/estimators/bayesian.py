@@ -19,7 +19,7 @@ from .mixture import Mixture
 class BayesianGaussianMixture(Mixture):
     """A Gaussian mixture fitted by variational Bayes, which leaves unneeded components nearly empty.
 
-    The priors and attributes are scikit-learn's. Missing values are refused.
+    The priors and attributes are scikit-learn's. Missing values and labels are refused.
 
     Parameters
     ----------
@@ -63,7 +63,8 @@ class BayesianGaussianMixture(Mixture):
     array([0.5, 0.5, 0. , 0. ])
     """
 
-    _covariance_types = CLASSIC_TYPES
+    _covariance_types = (*CLASSIC_TYPES, *CLASSIC_TYPES.values())
+    _not_assignable = "follows from the posterior, and cannot be set. Use GaussianMixture.from_params."
 
     def __init__(
         self,

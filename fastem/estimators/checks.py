@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from ..model.batch import Batch
-from ..model.covariance import COVARIANCE_MODELS
+from ..model.coupling import couple
+from ..model.covariance import CODES, COVARIANCE_MODELS
 from ..model.matrices import diagonal_of
+from ..model.noise import box_between
 from ..model.parameters import Parameters, factored
-from ..model.shape import Shape, from_public, public_shape
+from ..model.shape import Shape, from_public, public_shape, to_public
 from ..sources.numbers import as_array, as_numbers
 
 
@@ -75,7 +77,7 @@ def finite_array(name: str, values: Any, shape: tuple[int, ...] | None = None) -
     """With one column, its axes may be left out."""
     array = np.array(as_numbers(np.atleast_1d(as_array(values, name)), name), np.float64)
     if shape is not None:
-        if array.shape != shape and not (array.shape == shape[: array.ndim] and array.size == np.prod(shape)):
+        if array.shape != shape and not (array.shape == (shape or (1,))[: array.ndim] and array.size == np.prod(shape)):
             raise ValueError(f"{name} must have shape {shape}, but has shape {array.shape}.")
         array = array.reshape(shape)
     if not np.isfinite(array).all():
@@ -100,9 +102,60 @@ def mixing_weights(name: str, values: Any, n_components: int) -> np.ndarray:
     return weights if abs(weights.sum() - 1) < 1e-14 else weights / weights.sum()
 
 
+def all_weights(name: str, values: Any, shape: Shape, noise_weight: float) -> np.ndarray:
+    """With that of any noise last. It gets what K weights leave of one, or `noise_weight` if they leave nothing."""
+    if not shape.has_noise or (weights := finite_array(name, values)).shape == (shape.n_weights,):
+        weights = mixing_weights(name, values, shape.n_weights)
+    elif (left := 1 - finite_array(name, values, (shape.n_components,)).sum()) > 1e-6:
+        weights = mixing_weights(name, np.append(weights, left), shape.n_weights)
+    else:
+        weights = np.append(mixing_weights(name, values, shape.n_components) * (1 - noise_weight), noise_weight)
+    if not weights[: shape.n_components].any():
+        raise ValueError(f"{name} leaves nothing to the components.")
+    return weights
+
+
+def box(name: str, corners: Any, n_features: int) -> np.ndarray:
+    """Its centre and its sides."""
+    with np.errstate(over="ignore"):
+        found = box_between(finite_array(name, corners, (2, n_features)))
+    if not ((found[1] > 0) & (found[1] < np.inf)).all():
+        raise ValueError(
+            f"{name} must have each column's lower limit in its first row, and a greater one in its second."
+        )
+    return found
+
+
+def stored_covariances(name: str, values: Any, shape: Shape) -> np.ndarray:
+    """From the shapes of `covariances_`. As in mclust, its types may be spelt out as K matrices."""
+    k, d, array = shape.n_components, shape.n_features, finite_array(name, values)
+    if shape.covariance.name not in CODES or array.shape != (k, d, d) or public_shape(shape) == (k, d, d):
+        return from_public(shape, finite_array(name, array, public_shape(shape)))
+    stored = (array if shape.is_matrix else diagonal_of(array)[..., None])[: shape.n_covariances]
+    stored = from_public(shape, to_public(shape, stored))
+    _refuse_another_type(name, array, stored if shape.is_matrix else stored * np.eye(d), shape)
+    return stored
+
+
+def _refuse_another_type(name: str, given: np.ndarray, nearest: np.ndarray, shape: Shape) -> None:
+    """Values that were printed to a few digits pass."""
+    widths = np.sqrt(abs(diagonal_of(given)))
+    sizes = widths[..., None] * (widths[..., None, :] if given.shape[-1] > 1 else widths[..., None])
+    if not (abs(given - nearest) <= 0.01 * sizes).all():
+        raise ValueError(f"{name} does not obey covariance_type={shape.covariance.name!r}. Any matrices obey 'full'.")
+
+
+def obeys_its_type(name: str, model: Parameters) -> Parameters:
+    """The model, if its covariances share what their type says that they do."""
+    if model.shape.covariance.is_coupled:
+        couple(nearest := model.copy())
+        _refuse_another_type(name, model.covariances[0], nearest.covariances[0], model.shape)
+    return model
+
+
 def positive_definite(name: str, values: Any, shape: Shape) -> Parameters:
     """Covariances or precisions in scikit-learn's shapes, factored, in a model that has nothing else."""
-    given = from_public(shape, finite_array(name, values, public_shape(shape)))
+    given = stored_covariances(name, values, shape)
     if not (diagonal_of(given) > 0).all():
         raise ValueError(f"{name} must be positive definite, but has a diagonal value that is not positive.")
     if shape.is_matrix:
@@ -116,21 +169,25 @@ def positive_definite(name: str, values: Any, shape: Shape) -> Parameters:
     return model
 
 
-def assignment(values: Any, n_components: int) -> np.ndarray:
-    """N labels, or N x K memberships whose rows sum to one."""
-    name = "init_responsibilities"
+def assignment(values: Any, shape: Shape) -> np.ndarray:
+    """N labels, or N x K memberships whose rows sum to one. Noise is the label -1, or one more column."""
+    name, k = "init_responsibilities", shape.n_components
     array = as_numbers(np.atleast_1d(as_array(values, name)), name)
     if array.ndim == 1:
-        is_bad = ~((array >= 0) & (array < n_components) & (array == np.floor(array)))
-        problem = f"a label from 0 to {n_components - 1}"
-    elif array.shape[1:] == (n_components,):
+        is_bad = ~((array >= -shape.has_noise) & (array < k) & (array == np.floor(array)))
+        problem = f"a label from {-shape.has_noise} to {k - 1}"
+    elif array.shape[1:] in ((k,), (shape.n_weights,)):
         is_bad = ~((array.min(axis=1) >= 0) & (abs(array.sum(axis=1) - 1) < 1e-4))
         problem = "memberships that are not negative and sum to 1"
     else:
-        raise ValueError(f"{name} must be N labels or N x {n_components} memberships, but has shape {array.shape}.")
+        raise ValueError(f"{name} must be N labels or N x {k} memberships, but has shape {array.shape}.")
     if is_bad.any():
         raise ValueError(f"{name} must hold {problem}, but row {is_bad.argmax()} is {array[is_bad.argmax()]}.")
-    return array
+    if not shape.has_noise:
+        return array
+    return (
+        array.astype(int) % shape.n_weights if array.ndim == 1 else np.pad(array, ((0, 0), (0, k + 1 - array.shape[1])))
+    )
 
 
 def one_or_more(values: Any) -> Iterable[Any]:
@@ -138,7 +195,12 @@ def one_or_more(values: Any) -> Iterable[Any]:
 
 
 def covariance_types(name: str, values: Any) -> list[str]:
-    return list(dict.fromkeys(choice(name, kind, COVARIANCE_MODELS) for kind in one_or_more(values)))
+    """Each model once, under the first of its names."""
+    kinds = CODES if isinstance(values, str) and values == "all" else one_or_more(values)
+    return [
+        model.name
+        for model in dict.fromkeys(COVARIANCE_MODELS[choice(name, kind, COVARIANCE_MODELS)] for kind in kinds)
+    ]
 
 
 def component_counts(values: Any) -> list[int]:

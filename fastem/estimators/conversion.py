@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from ..fitting.fitted import Fitted
-from ..model.covariance import CLASSIC_TYPES
 from ..model.shape import from_public, to_public
 from ..model.variational import PRIOR_TYPES
 from . import checks
@@ -24,9 +23,11 @@ _ATTRIBUTES = (
 def to_sklearn(model: object, class_name: str, settings: dict[str, Any], state: Fitted) -> Any:
     from sklearn import mixture
 
-    theirs, shape = getattr(mixture, class_name)(), state.parameters.shape
+    if (shape := state.parameters.shape).has_noise or shape.is_student:
+        raise ValueError("scikit-learn has no mixture with noise or with t components.")
+    theirs = getattr(mixture, class_name)()
     shared = {name: settings[name] for name in theirs.get_params() if not checks.is_auto(settings[name])}
-    shared |= {"n_components": shape.n_components, "covariance_type": shape.covariance.name}
+    shared |= {"n_components": shape.n_components, "covariance_type": shape.covariance.classic_name}
     if isinstance(shared["random_state"], np.random.Generator):  # it takes only the older kind
         shared["random_state"] = np.random.RandomState(shared["random_state"].bit_generator)
     if state.posterior is not None:
@@ -35,8 +36,8 @@ def to_sklearn(model: object, class_name: str, settings: dict[str, Any], state: 
     vars(theirs).update({name: copy.deepcopy(getattr(model, name)) for name in _ATTRIBUTES if hasattr(model, name)})
     if state.names == tuple(map(str, range(shape.n_features))):  # to scikit-learn, numbers are no names
         del theirs.feature_names_in_
-    if shape.covariance.name not in CLASSIC_TYPES:  # it lacks this constraint, so each component gets its own copy
-        theirs.covariance_type = shape.unconstrained.covariance.name
+    if shape.covariance.classic_name is None:  # it lacks this constraint, so each component gets its own copy
+        theirs.covariance_type, theirs.precisions_init = shape.unconstrained.covariance.name, None
         for name in ASSIGNABLE[2:]:
             stored = from_public(shape, getattr(theirs, name))
             copies = np.broadcast_to(stored, shape.unconstrained.covariance_shape).copy()

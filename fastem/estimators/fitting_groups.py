@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ..core.arguments import Data, Keys, Weights
-from ..core.rows import WEIGHT
+from ..core.arguments import Data, Keys, Labels, Weights
+from ..core.rows import LABEL, WEIGHT
 from ..errors import ConvergenceWarning, DegenerateWarning, warn
 from ..fitting.groups import GroupFits, fit_each
 from ..sources.grouped import GroupedRows
@@ -12,7 +12,8 @@ from ..sources.opening import open_source
 from . import checks
 from .gaussian import GaussianMixture
 from .grouped import GroupedMixtures, keyed
-from .mixture import fit_options
+from .likelihood import LikelihoodMixture, checked_estimator
+from .mixture import choices_of
 
 
 def fit_groups(
@@ -22,6 +23,8 @@ def fit_groups(
     *,
     sample_weight: Weights = None,
     columns: Sequence[Any] | None = None,
+    labels: Labels = None,
+    estimator: type[LikelihoodMixture] = GaussianMixture,
     **settings: Any,
 ) -> GroupedMixtures:
     """Fit one mixture to each group of rows, far faster than a loop would.
@@ -40,9 +43,13 @@ def fit_groups(
     sample_weight : array-like of shape (N,), or a column's name, optional
         Integer weights equal repeated rows.
     columns : sequence of names, optional
-        The columns of a table to fit. By default, all but the keys and the weights.
+        The columns of a table to fit. By default, all but the keys, the weights and the labels.
+    labels : array-like of shape (N,), or a column's name, optional
+        As for `GaussianMixture.fit`. Numbers of components that are too few for them are left out.
+    estimator : class, default=GaussianMixture
+        Or `StudentMixture`.
     **settings
-        Any other settings of `GaussianMixture`, for every group.
+        Any other settings of the estimator, for every group.
 
     Returns
     -------
@@ -66,9 +73,9 @@ def fit_groups(
     """
     if not (counts := checks.component_counts(n_components)):
         raise ValueError("n_components must hold at least one choice.")
-    blanks = [GaussianMixture(count, **settings) for count in counts]
-    source = open_source(X, keyed(groups) | {WEIGHT: sample_weight}, columns)
-    choices = [fit_options(blank, source.n_features) for blank in blanks]
+    blanks = [checked_estimator(estimator)(count, **settings) for count in counts]
+    source = open_source(X, keyed(groups) | {WEIGHT: sample_weight, LABEL: labels}, columns)
+    choices = list(choices_of(blanks, source, labels))
     rows = GroupedRows(source, drops_empty_rows=True)
     fits = fit_each(rows, choices)
     _warn_once(rows.keys, fits)

@@ -19,15 +19,16 @@ from ..sources.opening import open_for_model
 from ..sources.source import InMemory
 from . import saving
 from .attributes import with_state
-from .gaussian import GaussianMixture
+from .likelihood import LikelihoodMixture
+from .mixture import own_settings
 from .saving_groups import groups_fields, groups_from
 from .using import backend_of
 
 _BATCH_VALUES = 1 << 20
 
 
-class GroupedMixtures(Mapping[Any, GaussianMixture]):
-    """The result of `fit_groups`: a read-only mapping from each fitted group's key to a new `GaussianMixture`.
+class GroupedMixtures(Mapping[Any, Any]):
+    """The result of `fit_groups`: a read-only mapping from each fitted group's key to a new model.
 
     Attributes
     ----------
@@ -48,7 +49,7 @@ class GroupedMixtures(Mapping[Any, GaussianMixture]):
 
     __eq__, __hash__ = object.__eq__, object.__hash__  # a mapping's own would compare models, which are new each time
 
-    def __init__(self, blank: GaussianMixture, keys: list[Any], sizes: np.ndarray, fits: GroupFits) -> None:
+    def __init__(self, blank: LikelihoodMixture, keys: list[Any], sizes: np.ndarray, fits: GroupFits) -> None:
         self._blank, self._keys, self._sizes, self._fits = blank, keys, sizes, fits
         self._numbers = {key: group for group, key in enumerate(keys)}
         self._parts, self._places = np.full((2, len(keys)), -1)  # where each group's fit is kept
@@ -64,7 +65,7 @@ class GroupedMixtures(Mapping[Any, GaussianMixture]):
     def __contains__(self, key: object) -> bool:
         return (group := self._numbers.get(plain_key(key))) is not None and group not in self._fits.failures
 
-    def __getitem__(self, key: Any) -> GaussianMixture:
+    def __getitem__(self, key: Any) -> Any:
         if (group := self._numbers[plain_key(key)]) in self._fits.failures:
             raise KeyError(f"The group {key!r} could not be fitted: {self._fits.failures[group]}")
         state = self._fits.parts[self._parts[group]].results[int(self._places[group])].state
@@ -102,7 +103,7 @@ class GroupedMixtures(Mapping[Any, GaussianMixture]):
             shape = results.parameters.shape
             columns = {
                 "log_likelihood": log_likelihoods,
-                "bic": criterion("bic", shape, log_likelihoods, np.maximum(results.seen, 1.0)),
+                "bic": criterion("bic", results.n_parameters, log_likelihoods, np.maximum(results.seen, 1.0)),
                 "converged": results.converged,
                 "collapsed": results.degenerate.max(axis=1),
             }
@@ -128,7 +129,7 @@ class GroupedMixtures(Mapping[Any, GaussianMixture]):
         Returns
         -------
         ndarray of shape (N,)
-            It is -1 for the rows of a group that could not be fitted.
+            It is -1 for noise, and for the rows of a group that could not be fitted.
 
         Examples
         --------
@@ -211,7 +212,7 @@ class GroupedMixtures(Mapping[Any, GaussianMixture]):
         ['A1', 'B7']
         """
         fitted = groups_fields(self._keys, self._sizes, self._fits)
-        saving.write(path, saving.document(GroupedMixtures.__name__, self._blank.get_params(), fitted))
+        saving.write(path, saving.document(GroupedMixtures.__name__, own_settings(self._blank), fitted))
 
 
 def keyed(groups: Keys) -> dict[str, Any]:

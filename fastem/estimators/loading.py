@@ -17,7 +17,9 @@ from .attributes import with_state
 from .bayesian import BayesianGaussianMixture
 from .gaussian import GaussianMixture
 from .grouped import GroupedMixtures
+from .mixture import Mixture
 from .saving_groups import groups_from
+from .student import StudentMixture
 
 
 def load(path: PathLike) -> Any:
@@ -30,7 +32,7 @@ def load(path: PathLike) -> Any:
 
     Returns
     -------
-    GaussianMixture, BayesianGaussianMixture or GroupedMixtures
+    GaussianMixture, StudentMixture, BayesianGaussianMixture or GroupedMixtures
 
     Raises
     ------
@@ -47,15 +49,24 @@ def load(path: PathLike) -> Any:
     try:
         name, settings, version, fitted = itemgetter("estimator", "settings", "version", "fitted")(saving.read(path))
         if name == GroupedMixtures.__name__:
-            return GroupedMixtures(GaussianMixture().set_params(**settings), *groups_from(version, fitted))
+            keys, sizes, fits = groups_from(version, fitted)
+            blank = StudentMixture() if "degrees_of_freedom" in settings else GaussianMixture()
+            if any(type(blank) is not _class_of(part.results[0].state) for part in fits.parts):
+                raise ValueError("its settings are not those of its models.")
+            return GroupedMixtures(blank.set_params(**settings), keys, sizes, fits)
         state = saving.fitted_from(version, fitted)
-        cls = GaussianMixture if state.posterior is None else BayesianGaussianMixture
-        if name != cls.__name__:
+        if name != (cls := _class_of(state)).__name__:
             raise ValueError(f"it names the estimator {name!r}, but holds a {cls.__name__}.")
         return with_state(cls().set_params(**settings), state)
     except (ValueError, TypeError, KeyError, IndexError, OverflowError, RecursionError) as error:
         cause = f"it lacks the field {error}." if isinstance(error, KeyError) else error
         raise ValueError(f"Cannot load {os.fspath(path)}: {cause}") from None
+
+
+def _class_of(state: Fitted) -> type[Mixture]:
+    if state.posterior is not None:
+        return BayesianGaussianMixture
+    return StudentMixture if state.parameters.shape.is_student else GaussianMixture
 
 
 def from_sklearn(model: Any) -> GaussianMixture | BayesianGaussianMixture:

@@ -1,17 +1,17 @@
-"""What both kinds of mixture share in fitting and in saving."""
+"""What all kinds of mixture share in fitting and in saving."""
 
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core.arguments import Data, PathLike, Weights
-from ..core.rows import ASSIGNMENT, WEIGHT
+from ..core.arguments import Data, Labels, PathLike, Weights
+from ..core.rows import ASSIGNMENT, LABEL, WEIGHT
 from ..core.tasks import Task
 from ..errors import ConvergenceWarning, DegenerateWarning, warn
 from ..fitting.fit import fit
@@ -21,12 +21,16 @@ from ..fitting.options import FitOptions
 from ..fitting.search.starts import INIT_PARAMS
 from ..model.covariance import COVARIANCE_MODELS
 from ..model.shape import Shape, shape_for
+from ..sources.labels import components_labelled
 from ..sources.opening import open_source
+from ..sources.source import Source
 from . import checks, conversion, saving
 from .attributes import with_state
 from .progress import progress
 from .protocol import default_settings
 from .using import UsableMixture, backend_of
+
+Kind = TypeVar("Kind", bound="Mixture")
 
 
 class Mixture(UsableMixture, ABC):
@@ -43,6 +47,9 @@ class Mixture(UsableMixture, ABC):
     verbose_interval: int
     _covariance_types: Iterable[str] = COVARIANCE_MODELS
 
+    def _shape(self, covariance_type: str, n_components: int, n_features: int) -> Shape:
+        return shape_for(covariance_type, n_components, n_features)
+
     @abstractmethod
     def _own_options(self, options: FitOptions) -> FitOptions:
         """The options, with those that only this kind of mixture has."""
@@ -54,6 +61,7 @@ class Mixture(UsableMixture, ABC):
         *,
         sample_weight: Weights = None,
         columns: Sequence[Any] | None = None,
+        labels: Labels = None,
         init_responsibilities: ArrayLike | None = None,
         callback: Callable[[Self], object] | None = None,
     ) -> Self:
@@ -68,7 +76,9 @@ class Mixture(UsableMixture, ABC):
         sample_weight : array-like of shape (N,), or a column's name, optional
             Integer weights equal repeated rows.
         columns : sequence of names, optional
-            The columns of a table to fit. By default, all but the weights.
+            The columns of a table to fit. By default, all but the weights and the labels.
+        labels : array-like of shape (N,), or a column's name, optional
+            The component that each row is known to belong to, or -1 or a missing value where it is unknown.
         init_responsibilities : array-like of shape (N,) or (N, K), optional
             Labels or memberships to start from.
         callback : callable, optional
@@ -96,17 +106,15 @@ class Mixture(UsableMixture, ABC):
         if callback is not None and not callable(callback):
             raise TypeError(f"callback must be a function, not {type(callback).__name__}.")
         is_warm = checks.flag("warm_start", self.warm_start) and self._state is not None
-        extras: dict[str, Any] = {WEIGHT: sample_weight}
+        extras: dict[str, Any] = {WEIGHT: sample_weight, LABEL: labels}
         if init_responsibilities is not None:
-            n_components = checks.integer("n_components", self.n_components, 1)
-            extras[ASSIGNMENT] = checks.assignment(init_responsibilities, n_components)
+            extras[ASSIGNMENT] = checks.assignment(init_responsibilities, _checked_shape(self, n_features=1))
         source = self._open(X, extras, columns) if is_warm else open_source(X, extras, columns)
-        options = fit_options(self, source.n_features)
+        earlier = self._fitted if is_warm and init_responsibilities is None else None
+        options = with_labels(fit_options(self, source.n_features, earlier), source, labels)
         if init_responsibilities is not None:
             task = Task.MOMENTS_OF_LABELS if extras[ASSIGNMENT].ndim == 1 else Task.MOMENTS_OF_MEMBERSHIPS
             options = replace(options, initial=InitialValues(assignment=task))
-        elif is_warm:
-            options = replace(options, initial=_warm_start(self._fitted, options.shape))
         report = None if callback is None else lambda state: callback(with_state(self, state))
         with progress(source, self.verbose, self.verbose_interval) as on_pass:
             result = fit(source, options, on_pass, report)
@@ -128,7 +136,7 @@ class Mixture(UsableMixture, ABC):
         Returns
         -------
         ndarray of shape (N,)
-            Each row's most probable component.
+            Each row's most probable component, by its columns alone.
 
         Examples
         --------
@@ -143,11 +151,7 @@ class Mixture(UsableMixture, ABC):
     @property
     def _saved_as(self) -> type["Mixture"]:
         """The class of ours that this is, or that it extends."""
-        return next(cls for cls in reversed(type(self).__mro__) if Mixture in cls.__bases__)
-
-    def _own_settings(self) -> dict[str, Any]:
-        """Without those that a subclass adds."""
-        return {name: getattr(self, name) for name in default_settings(self._saved_as)}
+        return next(cls for cls in type(self).__mro__ if cls.__module__.startswith(f"{__package__}."))
 
     def to_sklearn(self) -> Any:
         """An equal scikit-learn model, for code that tests `isinstance`. Settings of "auto" become its defaults.
@@ -163,7 +167,7 @@ class Mixture(UsableMixture, ABC):
         >>> model.to_sklearn().predict([[9.0]])
         array([1])
         """
-        return conversion.to_sklearn(self, self._saved_as.__name__, self._own_settings(), self._fitted)
+        return conversion.to_sklearn(self, self._saved_as.__name__, own_settings(self), self._fitted)
 
     def save(self, path: PathLike) -> None:
         """Write the model as JSON, atomically. `fastem.load` reads it.
@@ -180,7 +184,7 @@ class Mixture(UsableMixture, ABC):
         >>> model.save("model.json")
         """
         saving.write(
-            path, saving.document(self._saved_as.__name__, self._own_settings(), saving.fitted_fields(self._fitted))
+            path, saving.document(self._saved_as.__name__, own_settings(self), saving.fitted_fields(self._fitted))
         )
 
     def __copy__(self) -> Self:
@@ -207,13 +211,23 @@ class Mixture(UsableMixture, ABC):
             self._state = saving.fitted_from(*state["_state"])
 
 
-def fit_options(model: Mixture, n_features: int) -> FitOptions:
-    """The model's settings, checked."""
+def own_settings(model: Mixture) -> dict[str, Any]:
+    """Without those that a subclass adds."""
+    return {name: getattr(model, name) for name in default_settings(model._saved_as)}
+
+
+def _checked_shape(model: Mixture, n_features: int) -> Shape:
     n_components = checks.integer("n_components", model.n_components, 1)
     covariance_type = checks.choice("covariance_type", model.covariance_type, model._covariance_types)
+    return model._shape(covariance_type, n_components, n_features)
+
+
+def fit_options(model: Mixture, n_features: int, earlier: Fitted | None = None) -> FitOptions:
+    """The model's settings, checked. With an `earlier` fit, that is the start."""
+    shape = _checked_shape(model, n_features)
     init_params = checks.choice("init_params", model.init_params, ("auto", *INIT_PARAMS))
     options = FitOptions(
-        shape=shape_for(covariance_type, n_components, n_features),
+        shape=shape,
         backend=backend_of(model),
         new_generator=partial(checks.generator, model.random_state),
         reg_covar=checks.number_or_auto("reg_covar", model.reg_covar),
@@ -221,16 +235,42 @@ def fit_options(model: Mixture, n_features: int) -> FitOptions:
         max_iter=checks.integer("max_iter", model.max_iter, 0),
         n_init=None if checks.is_auto(model.n_init) else checks.integer("n_init", model.n_init, 1),
         init_params=None if init_params == "auto" else init_params,
-        initial=InitialValues(),
+        initial=InitialValues() if earlier is None else _warm_start(earlier, shape),
     )
     return model._own_options(options)
+
+
+def has_labels(source: Source, labels: Labels, n_components: int) -> bool:
+    """Whether any row has one."""
+    return labels is not None and components_labelled(source, n_components) > 0
+
+
+def _labelled(options: FitOptions) -> FitOptions:
+    return replace(options, known=replace(options.known, has_labels=True))
+
+
+def with_labels(options: FitOptions, source: Source, labels: Labels) -> FitOptions:
+    if labels is not None and options.prior is not None:
+        raise ValueError("The Bayesian model takes no labels, since it empties and reorders its components.")
+    return _labelled(options) if has_labels(source, labels, options.shape.n_components) else options
+
+
+def choices_of(models: list[Kind], source: Source, labels: Labels) -> dict[FitOptions, Kind]:
+    """The options of each model that has components enough for the labels."""
+    choices = {fit_options(model, source.n_features): model for model in models}
+    fewest = 0 if labels is None else components_labelled(source, max(each.shape.n_components for each in choices))
+    return {
+        _labelled(options) if fewest else options: model
+        for options, model in choices.items()
+        if options.shape.n_components >= fewest
+    }
 
 
 def _warm_start(earlier: Fitted, shape: Shape) -> InitialValues:
     if (old := earlier.parameters.shape) != shape:
         raise ValueError(
             f"warm_start continues a fit with {old.n_components} {old.covariance.name} components, "
-            "so n_components and covariance_type cannot change."
+            "so n_components and covariance_type cannot change, nor can noise come or go."
         )
     return InitialValues(earlier.parameters, earlier.bounds[-1] if earlier.bounds else -np.inf)
 

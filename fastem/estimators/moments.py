@@ -65,7 +65,7 @@ class Moments:
     @property
     def covariances(self) -> np.ndarray:
         """Their covariance about that mean, without regularisation, shaped like `covariances_`."""
-        return to_public(self._moments.shape, self._moments.constrained().covariances[0]).copy()
+        return to_public(self._moments.shape, self._moments.averaged().covariances[0]).copy()
 
     def __repr__(self) -> str:
         return f"Moments(total_weight={self.total_weight:g}, score={self.score:g})"
@@ -85,7 +85,7 @@ def digest_of(parameters: Parameters) -> str:
     """Of a fitted model's, which never change."""
     if (digest := _digests.get(parameters)) is None:
         shape = parameters.shape
-        title = f"{shape.covariance.name} {shape.n_components} {shape.n_features}"
+        title = f"{shape.covariance.name} {shape.n_components} {shape.n_features} {shape.is_student}"
         digest = hashlib.blake2b(title.encode() + parameters.table.tobytes(), digest_size=16).hexdigest()
         _digests[parameters] = digest
     return digest

@@ -10,13 +10,13 @@ from ..runtime.compiling import ROUTINES
 from . import checks
 
 
-def precompile(covariance_types: Iterable[str] | str = CLASSIC_TYPES, n_features: int | None = None) -> None:
+def precompile(covariance_types: Iterable[str] | str = tuple(CLASSIC_TYPES), n_features: int | None = None) -> None:
     """Compile and cache all the code that some models can need, so that no later process waits for it.
 
     Parameters
     ----------
     covariance_types : str or iterable of str, default=("full", "tied", "diag", "spherical")
-        The types to compile for.
+        The types to compile for, or "all".
     n_features : int, optional
         The number of columns. By default, any.
 
@@ -27,8 +27,9 @@ def precompile(covariance_types: Iterable[str] | str = CLASSIC_TYPES, n_features
     """
     kinds = checks.covariance_types("covariance_types", covariance_types)
     n_features = None if n_features is None else checks.integer("n_features", n_features, 1)
-    for kind in {*kinds, "diag"}:  # a search may use diagonal models
-        precompile_passes(COVARIANCE_MODELS[kind].is_matrix, COVARIANCE_MODELS[kind].is_tied, n_features)
+    models = [COVARIANCE_MODELS[kind] for kind in (*kinds, "diag")]  # a search may use diagonal models
+    for is_matrix, is_tied in {(model.is_matrix, model.is_tied) for model in models}:
+        precompile_passes(is_matrix, is_tied, n_features)
     for routine in ROUTINES:
         routine.compile()
     if unsaved:

@@ -128,19 +128,22 @@ class Estimator:
                 getattr(request, method).add_request(param="sample_weight", alias=None)
         return request
 
-    def _request(self, method: str, sample_weight: bool | str | None) -> Self:
+    def _request(self, method: str, **aliases: bool | str | None) -> Self:
         request = self.get_metadata_routing()
-        if sample_weight != UNCHANGED:
-            getattr(request, method).add_request(param="sample_weight", alias=sample_weight)
+        for name, alias in aliases.items():
+            if alias != UNCHANGED:
+                getattr(request, method).add_request(param=name, alias=alias)
         self._metadata_request = request  # `clone` copies this attribute
         return self
 
-    def set_fit_request(self, *, sample_weight: bool | str | None = UNCHANGED) -> Self:
-        """Ask scikit-learn's metadata routing to pass `sample_weight` to `fit`.
+    def set_fit_request(
+        self, *, sample_weight: bool | str | None = UNCHANGED, labels: bool | str | None = UNCHANGED
+    ) -> Self:
+        """Ask scikit-learn's metadata routing to pass `sample_weight` or `labels` to `fit`.
 
         Parameters
         ----------
-        sample_weight : bool, str or None, default unchanged
+        sample_weight, labels : bool, str or None, default unchanged
             Whether to pass it, or the name that it has in the meta-estimator. None makes passing it an error.
 
         Returns
@@ -153,7 +156,7 @@ class Estimator:
         >>> GaussianMixture().set_fit_request(sample_weight=True).get_metadata_routing().fit.requests
         {'sample_weight': True}
         """
-        return self._request("fit", sample_weight)
+        return self._request("fit", sample_weight=sample_weight, labels=labels)
 
     def set_score_request(self, *, sample_weight: bool | str | None = UNCHANGED) -> Self:
         """Ask scikit-learn's metadata routing to pass `sample_weight` to `score`.
@@ -173,7 +176,7 @@ class Estimator:
         >>> GaussianMixture().set_score_request(sample_weight=True).get_metadata_routing().score.requests
         {'sample_weight': True}
         """
-        return self._request("score", sample_weight)
+        return self._request("score", sample_weight=sample_weight)
 
 
 def _signature(cls: type) -> list[inspect.Parameter]:

@@ -58,7 +58,16 @@ def fitted_fields(state: Fitted) -> dict[str, Any]:
         "weight_seen": state.seen,
         "warm_up_rows": state.n_young_rows,
         "posterior": posterior and {"counts": posterior.counts[0], **vars(posterior.prior)},
-    }
+    } | _optional_fields(state)
+
+
+def _optional_fields(state: Fitted) -> dict[str, Any]:
+    model, found = state.parameters, dict[str, Any]()
+    if model.shape.has_noise:
+        found["noise"] = {"weight": model.noise_weights[0, 0], "centre": model.boxes[0, 0], "sides": model.boxes[0, 1]}
+    if model.shape.is_student:
+        found["tails"] = model.tails[0]
+    return found | ({"known_parameters": state.n_known} if state.n_known else {})
 
 
 def _plain(value: Any) -> Any:
@@ -66,6 +75,8 @@ def _plain(value: Any) -> Any:
         return {"generator": "Generator", "state": value.bit_generator.state}
     if isinstance(value, np.random.RandomState):
         return {"generator": "RandomState", "state": value.get_state(legacy=False)}
+    if isinstance(value, range | set | frozenset):  # as `fixed` may hold
+        return sorted(value)
     if not hasattr(value, "__array__"):
         raise TypeError(f"A setting of type {type(value).__name__} cannot be saved.")
     array = np.asarray(value)
@@ -137,7 +148,8 @@ def fitted_from(version: int, saved: dict[str, Any]) -> Fitted:
     if means.ndim != 2 or not means.size:
         raise ValueError(f"means must have shape (K, D), but has shape {means.shape}.")
     (k, d), names, kept_rows = means.shape, saved["columns"], saved["kept_rows"] if version == 1 else None
-    shape = shape_for(checks.choice("covariance_type", saved["covariance_type"], COVARIANCE_MODELS), k, d)
+    kind = checks.choice("covariance_type", saved["covariance_type"], COVARIANCE_MODELS)
+    shape = shape_for(kind, k, d, "noise" in saved, "tails" in saved)
     if names is not None and not (
         isinstance(names, list) and len(names) == d == len({n for n in names if isinstance(n, str)})
     ):
@@ -162,6 +174,7 @@ def fitted_from(version: int, saved: dict[str, Any]) -> Fitted:
         None if saved["warm_up_rows"] is None else checks.integer("warm_up_rows", saved["warm_up_rows"], 1),
         kept_rows,
         posterior,
+        n_known=checks.integer("known_parameters", saved.get("known_parameters", 0), 0),
     )
     if posterior is not None and state.bounds:  # predictions follow the weights, but `weights_` follows the counts
         with np.errstate(all="ignore"):
@@ -173,13 +186,23 @@ def fitted_from(version: int, saved: dict[str, Any]) -> Fitted:
 
 def _parameters_from(saved: dict[str, Any], shape: Shape, means: np.ndarray, sums_to_one: bool) -> Parameters:
     weights = checks.finite_array("weights", saved["weights"], (shape.n_components,))
+    if shape.has_noise:
+        weights = np.append(weights, checks.number("noise weight", saved["noise"]["weight"]))
     checks.mixing_weights("weights", weights if sums_to_one else weights / (abs(weights).sum() or 1), len(weights))
     covariances, whiteners = (
         from_public(shape, checks.finite_array(name, saved[name], public_shape(shape)))
         for name in ("covariances", "whiteners")
     )
-    model = Parameters.from_values(shape, weights, means[None], covariances)
-    model.whiteners[:] = whiteners
+    model = Parameters.from_values(shape, 0.0, means[None], covariances)
+    model.all_weights[:], model.whiteners[:] = weights, whiteners
+    if shape.has_noise:
+        model.boxes[0] = [
+            checks.finite_array(name, saved["noise"][name], (shape.n_features,)) for name in ("centre", "sides")
+        ]
+        checks.number("sides", model.boxes[0, 1].min(), above=0)
+    if shape.is_student:
+        model.tails[0] = checks.finite_array("tails", saved["tails"], (shape.n_components,))
+        checks.number("tails", model.tails.min(), above=1e-300)
     with np.errstate(all="ignore"):
         widths = np.sqrt(diagonal_of(covariances))
         if shape.is_matrix:  # W C W' is the identity, to the rounding that its cancellation allows

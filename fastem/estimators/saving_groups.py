@@ -76,8 +76,21 @@ def groups_from(version: int, entries: list[dict[str, Any]]) -> tuple[list[Any],
             state = saving.fitted_from(version, entry["model"])
             by_shape.setdefault(state.parameters.shape, {})[group] = state
     states = [state for alike in by_shape.values() for state in alike.values()]
-    if len({(state.names, state.parameters.shape.n_features, state.regulariser.added) for state in states}) > 1:
-        raise ValueError("its models differ in their columns or their added variance.")
+    if (
+        len(
+            {
+                (
+                    state.names,
+                    state.parameters.shape.n_features,
+                    state.regulariser.added,
+                    state.parameters.shape.is_student,
+                )
+                for state in states
+            }
+        )
+        > 1
+    ):
+        raise ValueError("its models differ in their kind, their columns or their added variance.")
     for alike in by_shape.values():
         causes = {place: str(entries[group]["cause"]) for place, group in enumerate(alike) if entries[group]["cause"]}
         totals = checks.finite_array(

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from .. import plot
-from ..core.arguments import Data, Seed, Weights
-from ..core.rows import WEIGHT
+from ..core.arguments import Data, Labels, Seed, Weights
+from ..core.rows import LABEL, WEIGHT
 from ..fitting.selection import Candidate, choose
 from ..model.covariance import CLASSIC_TYPES
 from ..model.criteria import CRITERIA
@@ -14,7 +14,8 @@ from ..sources.opening import open_source
 from . import checks
 from .attributes import with_state
 from .gaussian import GaussianMixture
-from .mixture import fit_options, warn_about
+from .likelihood import LikelihoodMixture, checked_estimator
+from .mixture import choices_of, warn_about
 from .progress import progress
 
 
@@ -24,14 +25,14 @@ class Selection:
 
     Attributes
     ----------
-    best_ : GaussianMixture
+    best_ : GaussianMixture or StudentMixture
         The candidate with the lowest `adjusted` criterion.
     table_ : list of dict
         A row for each candidate, as `pandas.DataFrame` takes them: `covariance_type`, `n_components`, `n_parameters`,
         `log_likelihood`, `bic`, `aic`, `icl`, `adjusted`, `converged` and `collapsed`.
     criterion : str
         The one that was adjusted.
-    models_ : list of GaussianMixture
+    models_ : list
         The model of each row of `table_`.
 
     Examples
@@ -44,10 +45,10 @@ class Selection:
     [2, 5]
     """
 
-    best_: GaussianMixture
+    best_: Any
     table_: list[dict[str, Any]]
     criterion: str
-    models_: list[GaussianMixture]
+    models_: list[Any]
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the adjusted criterion against the number of components.
@@ -84,6 +85,8 @@ def select(
     *,
     sample_weight: Weights = None,
     columns: Sequence[Any] | None = None,
+    labels: Labels = None,
+    estimator: type[LikelihoodMixture] = GaussianMixture,
     **settings: Any,
 ) -> Selection:
     """Fit each number of components with each covariance type, and pick the best.
@@ -95,7 +98,7 @@ def select(
     n_components : int or iterable of int, default=range(1, 10)
         Numbers above that of the rows are left out.
     covariance_type : str or iterable of str, optional
-        By default "full", "tied", "diag" and "spherical".
+        By default "full", "tied", "diag" and "spherical". "all" tries mclust's 14.
     criterion : {"bic", "aic", "icl"}, default="bic"
         It is adjusted for what a fit gains by flat covariances or too few rows.
     random_state : int, Generator or RandomState, optional
@@ -103,9 +106,13 @@ def select(
     sample_weight : array-like of shape (N,), or a column's name, optional
         Integer weights equal repeated rows.
     columns : sequence of names, optional
-        The columns of a table to fit. By default, all but the weights.
+        The columns of a table to fit. By default, all but the weights and the labels.
+    labels : array-like of shape (N,), or a column's name, optional
+        As for `GaussianMixture.fit`. Numbers of components that are too few for them are left out.
+    estimator : class, default=GaussianMixture
+        Or `StudentMixture`.
     **settings
-        Any other settings of `GaussianMixture`, for every candidate.
+        Any other settings of the estimator, for every candidate.
 
     Returns
     -------
@@ -125,13 +132,13 @@ def select(
     if not counts or not kinds:
         raise ValueError("n_components and covariance_type must each hold at least one choice.")
 
-    source = open_source(X, {WEIGHT: sample_weight}, columns)
+    source = open_source(X, {WEIGHT: sample_weight, LABEL: labels}, columns)
     blanks = [
-        GaussianMixture(count, covariance_type=kind, random_state=random_state, **settings)
+        checked_estimator(estimator)(count, covariance_type=kind, random_state=random_state, **settings)
         for kind in kinds
         for count in counts
     ]
-    by_options = {fit_options(blank, source.n_features): blank for blank in blanks}
+    by_options = choices_of(blanks, source, labels)
     with progress(source, blanks[0].verbose, blanks[0].verbose_interval) as on_pass:
         best, candidates = choose(source, list(by_options), criterion, on_pass)
         table = list(map(_row_of, candidates))
@@ -145,7 +152,7 @@ def _row_of(candidate: Candidate) -> dict[str, Any]:
     return {
         "covariance_type": shape.covariance.name,
         "n_components": shape.n_components,
-        "n_parameters": shape.n_parameters,
+        "n_parameters": candidate.options.n_parameters,
         "log_likelihood": candidate.log_likelihood.item(),
         **{name: candidate.value_of(name).item() for name in CRITERIA},
         "adjusted": candidate.adjusted.item(),

@@ -27,17 +27,22 @@ def _table(state: Fitted, weights: np.ndarray) -> list[str]:
     rows = [["component", "weight", *names]]
     for k, (weight, means) in enumerate(zip(weights, model.means[0], strict=True)):
         rows.append([f"{k}{'*' * bool(state.degenerate[k])}", f"{weight:.4g}", *map(_mean_and_width, means, widths[k])])
+    if model.shape.is_student:
+        for row, cell in zip(rows, ["freedom", *(f"{1 / tail:.3g}" for tail in model.tails[0])], strict=True):
+            row.insert(2, cell)
+    if model.shape.has_noise:
+        rows.append(["noise", f"{model.noise_weights[0, 0]:.4g}", *[""] * (len(rows[0]) - 2)])
     if len(rows[0]) > max(len(rows), 7):  # many columns read better downwards
         rows = [list(column) for column in zip(*rows, strict=True)]
     sizes = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join([row[0].ljust(sizes[0]), *map(str.rjust, row[1:], sizes[1:])]) for row in rows]
+    return ["  ".join([row[0].ljust(sizes[0]), *map(str.rjust, row[1:], sizes[1:])]).rstrip() for row in rows]
 
 
 def summarise(title: str, state: Fitted, weights: np.ndarray) -> Summary:
     shape, n_passes = state.parameters.shape, len(state.bounds)
     lines = [
-        f"{title}: {shape.n_components} {shape.covariance.name} components, {shape.n_features} columns, "
-        f"{shape.n_parameters} free parameters"
+        f"{title}: {shape.n_components} {shape.covariance.name} components{' and noise' * shape.has_noise}, "
+        f"{shape.n_features} columns, {state.n_parameters} free parameters"
     ]
     if n_passes:
         rows = f", on {state.seen:,.10g} rows" if state.seen else ""
@@ -46,7 +51,10 @@ def summarise(title: str, state: Fitted, weights: np.ndarray) -> Summary:
         lines.append(f"Lower bound {state.bounds[-1]:.2f}")
     elif state.seen and n_passes > (0 if state.converged else 1):
         total = state.bounds[-1] * state.seen
-        values = (f"{name.upper()} {criterion(name, shape, total, state.seen):.1f}" for name in ("bic", "aic"))
+        values = (
+            f"{name.upper()} {criterion(name, state.n_parameters, total, state.seen):.1f}" for name in ("bic", "aic")
+        )
         lines.append(f"Log-likelihood {total:.2f}, {', '.join(values)}")
-    notes = ["", "Each cell is a mean (and standard deviation)." + " * is degenerate." * bool(state.degenerate.any())]
+    width = "scale" if shape.is_student else "standard deviation"
+    notes = ["", f"Each cell is a mean (and {width})." + " * is degenerate." * bool(state.degenerate.any())]
     return Summary("\n".join([*lines, "", *_table(state, weights), *notes]))

@@ -37,7 +37,7 @@ class UsableMixture(Estimator, FittedAttributes):
         return self._open(X).map(PerRow(self._fitted.parameters, task, backend_of(self)), out)
 
     def predict(self, X: Data, *, out: Out = None) -> np.ndarray:
-        """Each row's most probable component.
+        """Each row's most probable component, or -1 for noise.
 
         Parameters
         ----------
@@ -61,7 +61,7 @@ class UsableMixture(Estimator, FittedAttributes):
         return self._per_row(X, Task.LABELS, out)
 
     def predict_proba(self, X: Data, *, out: Out = None) -> np.ndarray:
-        """Each component's probability for each row.
+        """Each component's probability for each row. Noise has one more column, the last.
 
         Parameters
         ----------
@@ -111,6 +111,8 @@ class UsableMixture(Estimator, FittedAttributes):
     def component_log_densities(self, X: Data, *, out: Out = None) -> np.ndarray:
         """Each row's log density under each component, without the weights. It is zero where nothing is observed.
 
+        Noise has one more column, the last.
+
         Parameters
         ----------
         X : array-like of shape (N, D), or any other source
@@ -131,7 +133,7 @@ class UsableMixture(Estimator, FittedAttributes):
         array([[ -0.92, -50.92]])
         """
         parameters = self._fitted.parameters.copy()
-        parameters.weights[:] = 1.0
+        parameters.all_weights[:] = 1.0
         return self._open(X).map(PerRow(parameters, Task.COMPONENT_SCORES, backend_of(self)), out)
 
     def _totals(self, source: Source, task: Task = Task.SCORE) -> tuple[float, float]:
@@ -180,7 +182,7 @@ class UsableMixture(Estimator, FittedAttributes):
         -------
         X : ndarray of shape (n_samples, D)
         labels : ndarray of shape (n_samples,)
-            The component that each row came from.
+            The component that each row came from, or -1 for noise.
 
         Examples
         --------

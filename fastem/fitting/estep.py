@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..backends.backend import Backend, PerRow
-from ..core.tasks import Task
+from ..core.tasks import HELD, Task
 from ..model.moments import BatchMoments
 from ..model.parameters import Parameters
 from ..sources.source import InMemory, Source
@@ -17,15 +17,19 @@ class EStep:
 
     source: Source
     backend: Backend
+    holds_labels: bool = False  # in moments and totals
+
+    def _own(self, task: Task) -> Task:
+        return HELD.get(task, task) if self.holds_labels else task
 
     def moments(
         self, parameters: Parameters, task: Task = Task.MOMENTS, labels: np.ndarray | None = None
     ) -> BatchMoments:
-        return self.backend.moments(self.source, parameters, task, labels)
+        return self.backend.moments(self.source, parameters, self._own(task), labels)
 
     def totals(self, parameters: Parameters, task: Task = Task.SCORE) -> np.ndarray:
         """Each model's total log-likelihood and total weight, as two rows."""
-        return self.backend.totals(self.source, parameters, task)
+        return self.backend.totals(self.source, parameters, self._own(task))
 
     def scores(self, parameters: Parameters) -> np.ndarray:
         total, weight = self.totals(parameters)

@@ -11,7 +11,6 @@ from ..sources.source import InMemory, Source
 from .fitted import FitResult, Fitted
 from .maximum_likelihood import Fit
 from .memory import require_memory_to_fit
-from .mstep import MStep
 from .options import FitOptions, OnPass
 from .problem import Problem
 from .steps.quasi_newton import QuasiNewtonSteps
@@ -36,7 +35,9 @@ def fit(
 def opened_problem(source: Source, options: FitOptions, provisional: bool) -> Iterator[Problem]:
     """Refuse what cannot be fitted, and give the problem. Fits of it must run inside the block."""
     shape = options.shape
-    problem = Problem(source, shape, options.reg_covar, options.backend, options.new_generator(), provisional)
+    problem = Problem(
+        source, shape, options.reg_covar, options.backend, options.new_generator(), provisional, options.known
+    )
     if isinstance(source, InMemory) and not source.is_weighted:
         problem.check_enough_rows(source.n_rows)
     require_memory_to_fit(options, source.n_rows)
@@ -54,7 +55,7 @@ def new_fit(problem: Problem, options: FitOptions) -> Fit:
         return VariationalFit(
             variational_steps(problem, prior, options.tol, count.size[0], count.total_weight[0]), options
         )
-    m_step = MStep(problem.regulariser)
+    m_step = problem.m_step
     is_all_explicit = None not in (options.reg_covar, options.n_init, options.init_params)
     if options.tol is None or (options.accelerate and not is_all_explicit):
         return Fit(QuasiNewtonSteps(problem, m_step, options.tol, accelerate=options.accelerate), options)

@@ -7,6 +7,7 @@ import numpy as np
 from ..model.batch import stacked
 from ..model.parameters import Parameters, Regulariser
 from ..model.variational import Posterior
+from .known import Known
 from .online.window import Window
 
 
@@ -25,6 +26,13 @@ class Fitted:
     kept_rows: np.ndarray | None = None  # those rows, with their weights as a last column; never saved
     posterior: Posterior | None = None
     window: Window | None = None  # a sample of a forgetful stream's latest rows, which is never saved
+    n_known: int = 0  # the parameters that were given, and not estimated
+    kept_labels: np.ndarray | None = None  # those of the kept rows
+
+    @property
+    def n_parameters(self) -> int:
+        """The free ones."""
+        return self.parameters.shape.n_parameters - self.n_known
 
     def __post_init__(self) -> None:
         self.parameters.is_final = True
@@ -36,11 +44,13 @@ class Fitted:
         return cls(parameters, Regulariser(0.0, floors), np.zeros(parameters.shape.n_components, bool), names)
 
     def stepped_to(
-        self, model: Parameters, regulariser: Regulariser, seen: float, bounds: tuple[float, ...]
+        self, model: Parameters, regulariser: Regulariser, seen: float, bounds: tuple[float, ...], known: Known
     ) -> "Fitted":
         """After one more M-step, with no fit around it."""
         degenerate = np.broadcast_to(regulariser.is_binding(model)[0].any(axis=1), model.weights[0].shape).copy()
-        return Fitted(model, regulariser, degenerate, self.names, bounds, False, seen)
+        return Fitted(
+            model, regulariser, degenerate, self.names, bounds, False, seen, n_known=known.n_parameters(model.shape)
+        )
 
     def regulariser_for(self, reg_covar: float | None) -> Regulariser:
         """For such steps: the user's number, or else the limits of the last fit."""
@@ -75,10 +85,15 @@ class FitResults:
     overfit: np.ndarray | float = 0.0  # what the mean log-likelihood exceeds the score by
     unused_parameters: np.ndarray | float = 0.0  # how many of the free parameters the score does not charge for
     posterior: Posterior | None = None
+    n_known: int = 0
+
+    @property
+    def n_parameters(self) -> int:
+        return self.parameters.shape.n_parameters - self.n_known
 
     @classmethod
     def of(cls, states: list[Fitted]) -> "FitResults":
-        """For states of one shape, with the same columns and the same added variance."""
+        """For states of one shape, with the same columns, added variance and known parameters."""
         first, n_passes = states[0], np.array([len(state.bounds) for state in states])
         histories = np.zeros((len(states), n_passes.max()))
         histories[np.arange(n_passes.max()) < n_passes[:, None]] = [bound for state in states for bound in state.bounds]
@@ -92,6 +107,7 @@ class FitResults:
             n_passes,
             np.array([state.converged for state in states]),
             np.array([state.seen for state in states]),
+            n_known=first.n_known,
         )
 
     @property
@@ -110,6 +126,7 @@ class FitResults:
             self.converged[groups],
             self.seen[groups],
             {place: self.causes[group] for place, group in enumerate(groups.tolist()) if group in self.causes},
+            n_known=self.n_known,
         )
 
     def __getitem__(self, group: int) -> FitResult:
@@ -123,5 +140,6 @@ class FitResults:
             bool(self.converged[group]),
             float(self.seen[group]),
             posterior=self.posterior,
+            n_known=self.n_known,
         )
         return FitResult(state, self.causes.get(group, ""))

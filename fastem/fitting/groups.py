@@ -107,7 +107,7 @@ def _fit_batch(rows: GroupedRows, choices: list[FitOptions], groups: np.ndarray)
 def _choose_for_each(problem: Problem, choices: list[FitOptions], numbers: np.ndarray) -> list[Part]:
     standing, winners, tried = np.full(problem.n_groups, np.inf, STANDING), np.full(problem.n_groups, -1), list[Part]()
     for options in choices:
-        reshaped = problem.reshaped(options.shape)
+        reshaped = problem.reshaped(options.shape, options.known)
         for groups in _alike(reshaped):
             candidate = Candidate(
                 reshaped.only(groups), options, "bic", None if options is choices[0] else standing[groups]

@@ -19,7 +19,7 @@ class InitialValues:
 
     model: Parameters | None = None  # a whole earlier fit
     bound: float = -np.inf  # and its bound
-    weights: np.ndarray | None = None
+    weights: np.ndarray | None = None  # with that of any noise
     means: np.ndarray | None = None
     covariances: np.ndarray | None = None
     assignment: Task | None = None  # the task that reads the labels or memberships that the rows carry
@@ -38,7 +38,7 @@ class InitialValues:
         """Each group's start, if what was given places the components."""
         problem = steps.problem
         if self.model is not None:
-            return self.model
+            return self.model.copy()
         if self.is_complete:
             return self.overriding(
                 Parameters.from_values(problem.shape, 0.0, np.zeros((problem.n_groups, 1, 1)), 0.0, problem.groups)
@@ -61,7 +61,11 @@ class InitialValues:
         if self.weights is None and self.means is None and self.covariances is None:
             return start
         values = start.copy()
-        for name in "weights", "means", "covariances":
-            if (given := getattr(self, name)) is not None:
-                getattr(values, name)[:] = given
+        for block, given in (
+            (values.all_weights, self.weights),
+            (values.means, self.means),
+            (values.covariances, self.covariances),
+        ):
+            if given is not None:
+                block[:] = given
         return factored(values)

@@ -7,17 +7,19 @@ import numpy as np
 
 from ..core.lazy import lazy
 from ..core.run import SAW_GAPS
+from ..model.fixed import Fixed
 from ..model.parameters import Parameters
 from . import constants
 from .degeneracy import diagnose
 from .em import Watch, batch_size, run_em
-from .estep import EStep
 from .fitted import FitResults, Fitted
+from .initial import InitialValues
 from .options import FitOptions, OnPass
 from .ordering import canonical_order, inherited_order, keeping_labels
 from .problem import weight_scale
 from .runs import Runs, leaders
 from .search.improving import improve
+from .search.labelled import labelled_runs
 from .search.leader import Leader
 from .search.moves import freeable
 from .search.race import Race
@@ -25,6 +27,7 @@ from .search.samples import widths_beside_heavy_rows
 from .search.search import best_runs, new_race
 from .search.starts import Starts
 from .search.trials import Trials, likelihoods
+from .steps.quasi_newton import default_steps
 from .steps.textbook import Steps, TextbookSteps
 from .tailoring import Tailoring, tailor, untailored
 
@@ -40,8 +43,8 @@ class Fit:
         # With every rule spelt out by the user, the iterates are scikit-learn's and nothing is repaired.
         self.is_scikit_learns = isinstance(steps, TextbookSteps) and self.problem.reg_covar is not None
         is_all_given = self.is_scikit_learns and self.problem.reg_covar and self.initial.is_complete
-        self.needs_sample = not is_all_given or self.problem.n_groups > 1
-        self.estep = self.problem.all_rows if self.needs_sample else EStep(self.problem.source, self.problem.backend)
+        self.needs_sample = not is_all_given or self.problem.n_groups > 1 or self.problem.shape.has_noise
+        self.estep = self.problem.all_rows if self.needs_sample else self.problem.estep_over(self.problem.source)
         if self.needs_sample:
             self.trials = Trials(steps, None)
             self.steps = self.trials.steps
@@ -104,9 +107,13 @@ class Fit:
     def first_runs(self) -> Runs:
         """Each group's run to finish on all rows."""
         if (start := self.initial.start(self.steps)) is not None:
-            return Runs.new(start, self.steps, self.initial.bound / self.steps.bound_unit)
-        if not self.options.is_searched:
-            return self._best_of(self.options.n_init or 1)
+            return Runs.new(self.steps.m_step.constrain(start), self.steps, self.initial.bound / self.steps.bound_unit)
+        if self.problem.known.has_labels:
+            return labelled_runs(self.steps, self.options.max_iter, self._without_labels)
+        if not self.options.is_searched:  # which cluster suits a fixed weight or covariance is found by trying
+            return self._best_of(
+                self.options.n_init or (constants.MOST_STARTS if self.problem.known.fixed.masks else 1)
+            )
         runs, large = best_runs(self.race, self.leader), self.race.large
         if large.steps.is_outrun is not None:
             self.trials = self.trials.outrun(large.steps.is_outrun)
@@ -119,6 +126,13 @@ class Fit:
             self.steps = self.trials.steps
         return runs.moved(large.n_rows, self.steps)
 
+    def _without_labels(self) -> Parameters:
+        """Nor with anything else that tells the components apart."""
+        known = self.problem.known
+        known = replace(known, has_labels=False, fixed=Fixed(tail=known.fixed.tail))
+        steps = default_steps(self.problem.reshaped(self.problem.shape, known))
+        return Fit(steps, replace(self.options, initial=InitialValues(), known=known)).first_runs().best
+
     def _best_of(self, count: int) -> Runs:
         """Run this many starts to their ends."""
         winners, step = None, max(batch_size(self.steps) // self.problem.n_groups, 1)
@@ -127,7 +141,7 @@ class Fit:
                 self.race.kinds, first, min(step, count - first)
             )
             starts = self.steps.start(moments)
-            runs = Runs.new(self.initial.overriding(starts), self.steps)
+            runs = Runs.new(self.steps.m_step.constrain(self.initial.overriding(starts)), self.steps)
             if count > 1 and self.options.max_iter:
                 self._run_em(runs)
                 scores = runs.scores if self.is_scikit_learns else self.trials.scores(runs)
@@ -139,7 +153,7 @@ class Fit:
 
     def _repair(self, runs: Runs, watch: Watch) -> None:
         """A start that the user gave or counted is changed only where it leaves a component idle."""
-        if self.problem.shape.n_components == 1:
+        if self.problem.shape.n_weights == 1 or self.problem.known.tells_components_apart:
             return
         is_idle = freeable(self.trials.assess(runs), only_idle=True)[2].any(axis=1)
         if not (groups := np.flatnonzero(is_idle & runs.converged)).size:
@@ -185,6 +199,8 @@ class Fit:
         return self.problem.count.scale if self.needs_sample else weight_scale(self.problem.source)
 
     def _order(self, models: Parameters) -> np.ndarray:
+        if self.problem.known.tells_components_apart:
+            return np.arange(models.shape.n_components)
         if not self.initial.fixes_order:
             return canonical_order(models, self.problem.scales)
         if self.initial.model is not None and not self.is_scikit_learns:
@@ -211,4 +227,5 @@ class Fit:
             runs.converged,
             runs.moments.total_weights * self._weight_scale,
             {} if problem.reg_covar else causes,
+            n_known=problem.known.n_parameters(models.shape),
         )

@@ -2,10 +2,19 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
+from ..model.coupling import couple
+from ..model.fixed import Fixed
 from ..model.moments import BatchMoments
 from ..model.parameters import Parameters, Regulariser
 from ..model.variational import Posterior, Prior
+from ..routines.student import fit_tails
+from .known import NOTHING_KNOWN
 from .shrinkage import Shrinkage
+
+# A start that has no noise gets the first share. The least one lets noise come back when a stream brings some.
+FIRST_NOISE, _LEAST_NOISE = 0.05, 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,6 +25,8 @@ class MStep:
     shrinkage: Shrinkage | None = None  # a prior does its own
     prior: Prior | None = None
     rows_per_weight: float = 1.0  # what the prior is weighed against
+    fixed: Fixed = NOTHING_KNOWN.fixed
+    boxes: np.ndarray | None = None  # each group's, for the noise; None keeps the previous ones
 
     def posterior(self, moments: BatchMoments) -> Posterior:
         assert self.prior is not None
@@ -23,10 +34,38 @@ class MStep:
 
     def __call__(self, moments: BatchMoments, previous: Parameters | None = None) -> Parameters:
         """`previous` holds the parameters that the moments were taken under, unless they come from a start."""
-        regulariser = self.regulariser
+        regulariser, shape = self.regulariser, moments.shape
         if self.prior is not None:
             values = self.posterior(moments).values(moments, regulariser.added)
             regulariser = Regulariser(0.0, regulariser.floors)
         else:
-            values = moments if self.shrinkage is None else self.shrinkage.apply(moments)
-        return regulariser.factor(values.constrained(previous))
+            values = self.fixed.imposed_on(moments)
+            values = values if self.shrinkage is None else self.shrinkage.apply(values)
+        models = regulariser.factor(values.averaged())
+        if shape.is_student:
+            fit_tails.run(shape.fields, models.table)
+        if shape.has_noise:
+            _keep_noise(models, previous)
+        return self.constrain(models, previous)
+
+    def constrain(self, models: Parameters, previous: Parameters | None = None) -> Parameters:
+        """Make factored models obey their covariance model and what is known, in place.
+
+        Covariances are coupled after they have been limited, so that the limits cannot break what they share.
+        """
+        if models.shape.covariance.is_coupled:
+            couple(models, previous)
+        if self.boxes is not None:
+            models.boxes[:] = self.boxes[models.groups]
+        self.fixed.restore(models)
+        return models
+
+
+def _keep_noise(models: Parameters, previous: Parameters | None) -> None:
+    if previous is None:
+        first = FIRST_NOISE * (models.noise_weights == 0)
+        models.all_weights[:] *= 1 - first
+        models.noise_weights[:] += first
+    else:
+        models.boxes[:] = previous.boxes
+    np.maximum(models.noise_weights, _LEAST_NOISE, out=models.noise_weights)

@@ -8,6 +8,7 @@ import numpy as np
 from ..backends.backend import Backend
 from ..model.shape import Shape
 from .initial import InitialValues
+from .known import NOTHING_KNOWN, Known
 
 OnPass = Callable[[float], None] | None  # told the bound after each pass over all rows
 
@@ -39,6 +40,12 @@ class FitOptions:
     initial: InitialValues
     accelerate: bool = True
     prior: PriorOptions | None = None
+    known: Known = NOTHING_KNOWN
+
+    @property
+    def n_parameters(self) -> int:
+        """The free ones."""
+        return self.shape.n_parameters - self.known.n_parameters(self.shape)
 
     @property
     def is_searched(self) -> bool:

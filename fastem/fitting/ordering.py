@@ -26,24 +26,25 @@ def inherited_order(earlier: Parameters, model: Parameters) -> np.ndarray:
     costs = np.log1p(np.fmin(distances, 1e300))
     if (costs.diagonal() <= costs.min(axis=1)).all():
         return np.arange(len(costs))
-    return _cheapest_order(costs)
+    return cheapest_order(costs)
 
 
 def matching_order(estep: EStep, earlier: Parameters, model: Parameters) -> np.ndarray:
     """For each model, the order of components in which most rows keep the label that the `earlier` one gave them."""
     assert isinstance(estep.source, InMemory)
-    k, (before, after) = model.shape.n_components, (estep.per_row(each, Task.LABELS) for each in (earlier, model))
+    k = model.shape.n_components + 1  # noise comes first, and is left out
+    before, after = (estep.per_row(each, Task.LABELS) + 1 for each in (earlier, model))
     pairs, sizes = list(before * k + after), estep.source.rows.group_sizes
     if sizes is not None:
         pairs = [each[:size] for each, size in zip(pairs, sizes[model.groups], strict=True)]
-    return np.array([_cheapest_order(-np.bincount(each, minlength=k * k).reshape(k, k)) for each in pairs])
+    return np.array([cheapest_order(-np.bincount(each, minlength=k * k).reshape(k, k)[1:, 1:]) for each in pairs])
 
 
 def keeping_labels(estep: EStep, earlier: Parameters, model: Parameters) -> Parameters:
     return model.reordered(matching_order(estep, earlier, model))
 
 
-def _cheapest_order(costs: np.ndarray) -> np.ndarray:
+def cheapest_order(costs: np.ndarray) -> np.ndarray:
     from scipy.optimize import linear_sum_assignment  # slow to import, and seldom needed
 
     return linear_sum_assignment(costs)[1]

@@ -10,6 +10,7 @@ from ..core.lazy import lazy
 from ..core.rows import Rows
 from ..core.run import MOST_WINDOW, TOLERANCE, WINDOW
 from ..model.matrices import from_diagonal
+from ..model.noise import box_between, with_density
 from ..model.parameters import Parameters, Regulariser
 from ..model.row_count import RowCount, count_rows
 from ..model.shape import Shape
@@ -17,6 +18,9 @@ from ..sources.columns import column_label
 from ..sources.source import InMemory, Source
 from . import constants
 from .estep import EStep
+from .extremes import corners_of_rows
+from .known import NOTHING_KNOWN, Known
+from .mstep import MStep
 from .sampling import Sample, draw
 from .scales import ColumnScales
 
@@ -88,13 +92,14 @@ class Problem:
         backend: Backend,
         generator: np.random.Generator,
         provisional: bool = False,
+        known: Known = NOTHING_KNOWN,
     ) -> None:
         self.source, self.shape, self.reg_covar, self.backend = source, shape, reg_covar, backend
-        self.generator, self.provisional = generator, provisional
+        self.generator, self.provisional, self.known = generator, provisional, known
 
     def of_groups(self, sample: Sample) -> "Problem":
         """The same problem for each of these groups, which are small enough to need no sampling."""
-        other = Problem(sample.source, self.shape, self.reg_covar, self.backend, self.generator)
+        other = Problem(sample.source, self.shape, self.reg_covar, self.backend, self.generator, known=self.known)
         other.n_groups, other.source.names = len(sample.sizes), self.source.names
         count = RowCount.of_groups(sample.by_group(sample.weights))
         vars(other).update(_drawn=(sample, count), sample=sample, _start_seed=self._start_seed)
@@ -132,7 +137,10 @@ class Problem:
             sample.is_whole or sample.group_sizes is not None or (self.sample.is_whole and self.source.is_weighted)
         )
         is_rough = not is_exact and self._survives_rounding  # as a group does, a small weighted source keeps its digits
-        return EStep(sample.rounded if is_rough else sample.source, self.backend)
+        return self.estep_over(sample.rounded if is_rough else sample.source)
+
+    def estep_over(self, source: Source) -> EStep:
+        return EStep(source, self.backend, self.known.has_labels)
 
     @lazy
     def _survives_rounding(self) -> bool:
@@ -142,10 +150,14 @@ class Problem:
             return True
         return bool(((values.astype(np.float32) == values) | (values != values)).all())
 
-    def reshaped(self, shape: Shape) -> "Problem":
+    def reshaped(self, shape: Shape, known: Known | None = None) -> "Problem":
         """Another model of the same data, which shares what has been learnt about it."""
-        other = Problem(self.source, shape, self.reg_covar, self.backend, self.generator, self.provisional)
+        other = Problem(
+            self.source, shape, self.reg_covar, self.backend, self.generator, self.provisional, known or self.known
+        )
         vars(other).update({name: getattr(self, name) for name in _SHARED_BY_SHAPES})
+        if shape.has_noise:
+            vars(other).update(boxes=self.boxes)
         return other
 
     def check_enough_rows(self, n_rows: float | None) -> None:
@@ -201,7 +213,7 @@ class Problem:
     @lazy
     def all_rows(self) -> EStep:
         """A source that fits in the sample is read from it, in float64."""
-        return self.estep(self.sample) if self.sample.is_whole else EStep(self.source, self.backend)
+        return self.estep(self.sample) if self.sample.is_whole else self.estep_over(self.source)
 
     @lazy
     def scales(self) -> ColumnScales:
@@ -240,6 +252,23 @@ class Problem:
         if self.reg_covar:
             return Regulariser(self.reg_covar, np.zeros((self.n_groups, self.shape.n_features)))
         return Regulariser(0.0, self.floors[:, 0], self.resolution if self.reg_covar is None else self.floors)
+
+    @lazy
+    def boxes(self) -> np.ndarray | None:
+        """Each group's bounding box, if the model has noise. A constant column's side is its floor."""
+        if not self.shape.has_noise or self.known.box is not None:
+            return self.known.box
+        if self.sample.is_whole:
+            values = self.sample.by_group(self.sample.values)
+            boxes = box_between(np.stack([np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)], axis=1))
+        else:
+            boxes = box_between(corners_of_rows(self.source)[None])
+        boxes = np.where(boxes[:, 1:] > 0, boxes, np.concatenate([self.scales.centre, self.scales.floor], axis=1))
+        return boxes if self.known.noise_density is None else with_density(boxes, self.known.noise_density)
+
+    @lazy
+    def m_step(self) -> MStep:
+        return MStep(self.regulariser, fixed=self.known.fixed, boxes=self.boxes)
 
     def broad_models(self, groups: np.ndarray) -> Parameters:
         """A model for each listed group, whose components all cover its rows: what a start's gaps are filled from."""

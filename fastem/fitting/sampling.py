@@ -74,9 +74,12 @@ class Sample:
     def is_evenly_weighted(self) -> bool:
         return np.count_nonzero(self.weights == self.weights[0]) == self.sizes.sum()
 
+    @property
+    def unweighted_extras(self) -> Extras:
+        return {name: values for name, values in self.extras.items() if name != WEIGHT}
+
     def weighted_by(self, weights: np.ndarray | None) -> InMemory:
-        extras = {name: values for name, values in self.extras.items() if name != WEIGHT}
-        extras = extras if weights is None else extras | {WEIGHT: weights}
+        extras = self.unweighted_extras | ({} if weights is None else {WEIGHT: weights})
         return InMemory(Rows(self.values, extras, group_sizes=self.group_sizes))
 
     @lazy

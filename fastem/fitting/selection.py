@@ -35,7 +35,9 @@ class Candidate:
         self.options, self._criterion, self._on_pass, self._problem = options, criterion_name, on_pass, problem
         self._fit, size = new_fit(problem, options), problem.count.size
         if best_so_far is not None:
-            to_beat = (criterion(criterion_name, options.shape, 0.0, size) - best_so_far["adjusted"]) / (2 * size)
+            to_beat = (criterion(criterion_name, options.n_parameters, 0.0, size) - best_so_far["adjusted"]) / (
+                2 * size
+            )
             self._fit.leader = Leader(best_so_far["n_components"], best_so_far["score"], to_beat)
         self._take_turn(n_done=0)
 
@@ -69,7 +71,10 @@ class Candidate:
     def value_of(self, name: str) -> np.ndarray:
         """One of the criteria, for each group."""
         return criterion(
-            name, self.options.shape, self._hard_likelihood if name == "icl" else self.log_likelihood, self._weight
+            name,
+            self.options.n_parameters,
+            self._hard_likelihood if name == "icl" else self.log_likelihood,
+            self._weight,
         )
 
     def may_reach(self, value: float) -> bool:
@@ -102,7 +107,9 @@ def choose(
                 )
                 best_so_far = min(alike, key=lambda standing: standing["adjusted"][0], default=None)
                 candidates.append(
-                    Candidate(shared.reshaped(options.shape), options, criterion_name, best_so_far, on_pass)
+                    Candidate(
+                        shared.reshaped(options.shape, options.known), options, criterion_name, best_so_far, on_pass
+                    )
                 )
         while True:
             # In one column, several types are the same model; rounding must not choose among them.

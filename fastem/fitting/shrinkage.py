@@ -18,15 +18,23 @@ def rows_of_covariances(shape: Shape, rows: np.ndarray) -> tuple[np.ndarray, np.
     return rows, spare
 
 
-def rows_enough(shape: Shape) -> float:
+def freedom_of_correlations(shape: Shape, rows: np.ndarray) -> np.ndarray:
+    """The spare rows that keep each covariance from being singular. Shared axes or shapes lend it those of others."""
+    covariance, freedom = shape.covariance, rows_of_covariances(shape, rows)[1]
+    if covariance.has_free_correlations:
+        return freedom
+    return (freedom.sum if covariance.orientation == "E" else freedom.max)(axis=-1, keepdims=True)
+
+
+def rows_enough(row_length: int) -> float:
     """For one covariance to be left to maximum likelihood."""
-    return constants.ROWS_ENOUGH * (shape.row_length + 1)
+    return constants.ROWS_ENOUGH * (row_length + 1)
 
 
-def shortage(shape: Shape, degrees_of_freedom: np.ndarray) -> np.ndarray:
+def shortage(row_length: int, degrees_of_freedom: np.ndarray) -> np.ndarray:
     """Zero for a covariance with rows enough, rising smoothly to one where maximum likelihood is of no use."""
-    slope = 1 / ((constants.ROWS_ENOUGH - constants.ROWS_TOO_FEW) * (shape.row_length + 1))
-    return np.minimum(np.maximum((rows_enough(shape) - 1 - degrees_of_freedom) * slope, 0.0), 1.0)
+    slope = 1 / ((constants.ROWS_ENOUGH - constants.ROWS_TOO_FEW) * (row_length + 1))
+    return np.minimum(np.maximum((rows_enough(row_length) - 1 - degrees_of_freedom) * slope, 0.0), 1.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,21 +44,27 @@ class Shrinkage:
     rows_per_share: np.ndarray  # groups x (K or 1): a component's rows over its weight
     strengths: np.ndarray | None = None  # groups x covariances; None or NaN is that of D more rows without correlation
 
-    def apply(self, moments: Batch) -> Batch:
-        shape, d = moments.shape, moments.shape.row_length
+    def strengths_for(self, moments: Batch) -> np.ndarray | None:
+        """The share of its correlations that each covariance loses, or None if all have rows enough."""
+        d, per_share = moments.shape.row_length, self.rows_per_share
         if d == 1:
-            return moments
-        rows = moments.weights * (
-            self.rows_per_share[moments.groups] if len(self.rows_per_share) > 1 else self.rows_per_share
-        )
-        if np.minimum.reduce(rows, axis=None) >= rows_enough(shape):
-            return moments
-        freedom = rows_of_covariances(shape, rows)[1]
+            return None
+        rows = moments.weights * (per_share[moments.groups] if len(per_share) > 1 else per_share)
+        if np.minimum.reduce(rows, axis=None) >= rows_enough(d):
+            return None
+        freedom = freedom_of_correlations(moments.shape, rows)
+        if np.minimum.reduce(freedom, axis=None) >= rows_enough(d):
+            return None
         strengths = d / (d + freedom)
         if self.strengths is not None:
             strengths = np.where(np.isnan(chosen := self.strengths[moments.groups]), strengths, chosen)
+        return shortage(d, freedom) * strengths
+
+    def apply(self, moments: Batch) -> Batch:
+        if (strengths := self.strengths_for(moments)) is None:
+            return moments
         shrunk = moments.copy()
-        shrunk.covariances[:] *= 1 - (shortage(shape, freedom) * strengths)[..., None, None] * _off_diagonal(d)
+        shrunk.covariances[:] *= 1 - strengths[..., None, None] * _off_diagonal(moments.shape.row_length)
         return shrunk
 
 

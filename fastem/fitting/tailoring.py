@@ -91,7 +91,9 @@ def _rounding_limits(trials: Trials, assessment: Assessment, is_flat: np.ndarray
     kept, freed = (Runs.new(assessment.models[groups], each.steps) for each in (before, after))
     before.run_em(kept, constants.LONG_RUN)
     after.run_em(freed, constants.LONG_RUN)
-    rerun = Runs.new(trials.steps.m_step(freed.moments), before.steps)  # back in the search's terms, to compare
+    rerun = Runs.new(
+        trials.steps.m_step(freed.moments, freed.best), before.steps
+    )  # back in the search's terms, to compare
     before.run_em(rerun, 1)
     loss = (before.scores(kept) - before.scores(rerun)) * before.n_rows[groups]
     worse = groups[~(loss < problem.shape.n_components)]
@@ -122,10 +124,11 @@ def tailor(trials: Trials, assessment: Assessment) -> Tailoring:
         borrowed = np.where(problem.scales.is_constant, 0.0, borrowed)
     least, shrinkage = np.maximum(lasting.least, borrowed), None
     if problem.reg_covar is None:
-        strengths = np.where(is_short[:, None], assessment.best_strengths, np.nan) if is_short.any() else None
+        is_tuned = is_short.any() and shape.covariance.has_free_correlations
+        strengths = np.where(is_short[:, None], assessment.best_strengths, np.nan) if is_tuned else None
         shrinkage = Shrinkage(assessment.component_rows / (assessment.moments.weights + 1e-300), strengths)
     least = np.where(steps.regulariser.least > general.least, np.maximum(least, steps.regulariser.least), least)
     tailored = steps.regularised(replace(lasting, least=least), shrinkage)
-    model = tailored.m_step(assessment.moments)
+    model = tailored.m_step(assessment.moments, assessment.models)
     model.table[~is_due] = assessment.models.table[~is_due]
     return replace(plain, steps=tailored, model=model, lasting=lasting)

@@ -67,7 +67,7 @@ def completed_prior(problem: Problem, options: PriorOptions) -> Prior:
     moments = problem.all_rows.moments(assemble(shape, 1.0, broad.means[:, :1], broad.covariances[:, :1]))
     from_rows = {
         "mean": moments.means[0, 0],
-        "covariance": moments.constrained().covariances[0, 0] * size / max(size - 1, 1),
+        "covariance": moments.averaged().covariances[0, 0] * size / max(size - 1, 1),
     }
     return Prior(**{name: from_rows[name] if value is None else value for name, value in vars(options).items()})
 

@@ -5,6 +5,8 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from ..routines.averaging import average_variances
+from ..routines.student import FIRST_TAIL
 from .shape import Shape
 
 Kind = TypeVar("Kind", bound="Batch")
@@ -40,6 +42,26 @@ class Batch:
         return self.table[:, self.shape.blocks["weights"]]
 
     @property
+    def all_weights(self) -> np.ndarray:
+        """The components' weights, and then any noise's."""
+        return self.table[:, : self.shape.n_weights]
+
+    @property
+    def noise_weights(self) -> np.ndarray:
+        """Models x 1, or x 0 without noise."""
+        return self.table[:, self.shape.blocks["noise"]]
+
+    @property
+    def boxes(self) -> np.ndarray:
+        """Models x 2 x D: the centre and the sides of the box that the noise is uniform over."""
+        return self.table[:, self.shape.blocks["box"]].reshape(len(self.table), 2, -1)
+
+    @property
+    def tails(self) -> np.ndarray:
+        """Models x K, or x 0 for Gaussians."""
+        return self.table[:, self.shape.blocks["tails"]]
+
+    @property
     def means(self) -> np.ndarray:
         return self.table[:, self.shape.blocks["means"]].reshape(-1, self.shape.n_components, self.shape.n_features)
 
@@ -60,6 +82,9 @@ class Batch:
         """Component `order[k]` becomes component `k`. The order may have a row for each model."""
         result, picks = self.copy(), (np.arange(len(self))[:, None], order)
         result.weights[:], result.means[:] = self.weights[picks], self.means[picks]
+        if self.shape.is_student:
+            for new, old in zip(result._like_tails, self._like_tails, strict=True):
+                new[:] = old[picks]
         if not self.shape.is_tied:
             for new, old in zip(result._like_covariances, self._like_covariances, strict=True):
                 new[:] = old[picks]
@@ -69,12 +94,16 @@ class Batch:
     def _like_covariances(self) -> tuple[np.ndarray, ...]:
         return (self.covariances,)
 
-    def constrained(self, previous: "Batch | None" = None) -> "Batch":
-        """With the nearest covariances that the covariance model allows."""
-        if (constrain := self.shape.covariance.constrain) is None:
+    @property
+    def _like_tails(self) -> tuple[np.ndarray, ...]:
+        return (self.tails,)
+
+    def averaged(self) -> "Batch":
+        """With each isotropic covariance's variances replaced by their mean."""
+        if not self.shape.is_isotropic:
             return self
         result = self.copy()
-        constrain(result, previous)
+        average_variances.run(self.shape.fields, result.table)  # in NumPy, this would be a third of a small iteration
         return result
 
     @classmethod
@@ -85,10 +114,15 @@ class Batch:
     def from_values(
         cls, shape: Shape, weights: Any, means: np.ndarray, covariances: Any, groups: np.ndarray | None = None
     ) -> Self:
-        """These values, broadcast along the batch of `means`. Any other block is zero."""
+        """These values, broadcast along the batch of `means`. There is no noise yet, and tails are a first guess."""
         batch = cls(shape, np.zeros((len(means), cls._table_width(shape))), groups)
         batch.weights[:], batch.means[:], batch.covariances[:] = weights, means, covariances
+        if shape.is_student:
+            batch._set_first_tails()
         return batch
+
+    def _set_first_tails(self) -> None:
+        self.tails[:] = FIRST_TAIL
 
 
 def stacked(batches: list[Kind]) -> Kind:

@@ -1,61 +1,67 @@
-"""The covariance models. A new one is one entry of COVARIANCE_MODELS."""
+"""The covariance models, by mclust's three letters.
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Protocol
+They say whether the components' volumes, shapes and orientations are Equal, or Vary, or are those of the Identity.
+"""
 
-import numpy as np
+from dataclasses import dataclass, field
 
-from ..core.storage import Storage
-from ..routines.constraints import average_variances
+from ..core.lazy import lazy
 
-
-class Values(Protocol):
-    """A batch of weights, means and covariances, as `Batch` has them."""
-
-    table: np.ndarray
-
-    @property
-    def shape(self) -> Storage: ...
-    @property
-    def weights(self) -> np.ndarray: ...
-    @property
-    def covariances(self) -> np.ndarray: ...
+CODES = "EII", "VII", "EEI", "VEI", "EVI", "VVI", "EEE", "VEE", "EVE", "VVE", "EEV", "VEV", "EVV", "VVV"
+CLASSIC_TYPES = {"full": "VVV", "tied": "EEE", "diag": "VVI", "spherical": "VII"}  # scikit-learn's names
 
 
-# Replaces the scatter in `covariances` by the likeliest covariances that obey a constraint. It also gets the parameters
-# before this step, if there were any, for constraints that have no closed form.
-Constraint = Callable[[Values, Values | None], None]
-
-
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class CovarianceModel:
     """What the components' covariances may be."""
 
-    name: str
-    n_parameters: Callable[[int, int], int]  # of all the covariances, from K and D
-    is_matrix: bool = False  # these two choose the storage, which is all that a back end sees
-    is_tied: bool = False
-    constrain: Constraint | None = None  # for what the storage does not enforce by itself
-    is_isotropic: bool = False  # a covariance is one number, so columns cannot have limits or units of their own
-    marginal: str | None = None  # the model that some of the columns obey, if it is not this one
+    volume: str
+    shape: str
+    orientation: str
+    name: str = field(compare=False)  # as the user spelt it
 
     def __repr__(self) -> str:
         return self.name
 
+    @lazy
+    def code(self) -> str:
+        return self.volume + self.shape + self.orientation
 
-def _mean_variance(values: Values, previous: Values | None) -> None:
-    average_variances.run(values.shape.fields, values.table)  # in NumPy, this would be a third of a small iteration
+    @property
+    def classic_name(self) -> str | None:
+        return next((name for name, code in CLASSIC_TYPES.items() if code == self.code), None)
+
+    @property
+    def is_matrix(self) -> bool:
+        """This and `is_tied` choose the storage, which is all that a back end sees."""
+        return self.orientation != "I"
+
+    @property
+    def is_tied(self) -> bool:
+        return "V" not in self.code
+
+    @lazy
+    def is_isotropic(self) -> bool:
+        """A covariance is one number, so columns cannot have limits or units of their own."""
+        return self.shape == "I"
+
+    @lazy
+    def is_coupled(self) -> bool:
+        """Each component has its own covariance, but shares a part of it. That constraint is not linear."""
+        return "V" in self.code and "E" in self.code
+
+    @lazy
+    def has_free_correlations(self) -> bool:
+        """Those of a stored covariance owe nothing to the others."""
+        return not self.is_coupled or self.code == "EVV"
+
+    def n_parameters(self, k: int, d: int) -> int:
+        """Of all the covariances."""
+        copies = {"I": 0, "E": 1, "V": k}
+        return copies[self.volume] + copies[self.shape] * (d - 1) + copies[self.orientation] * d * (d - 1) // 2
 
 
 COVARIANCE_MODELS = {
-    model.name: model
-    for model in (
-        CovarianceModel("full", lambda k, d: k * d * (d + 1) // 2, is_matrix=True),
-        CovarianceModel("tied", lambda k, d: d * (d + 1) // 2, is_matrix=True, is_tied=True),
-        CovarianceModel("diag", lambda k, d: k * d),
-        CovarianceModel("spherical", lambda k, d: k, constrain=_mean_variance, is_isotropic=True),
-        CovarianceModel("EEI", lambda k, d: d, is_tied=True),  # mclust's name for one diagonal that all share
-    )
+    name: CovarianceModel(code[0], code[1], code[2], name)
+    for name, code in (CLASSIC_TYPES | dict(zip(CODES, CODES, strict=True))).items()
 }
-CLASSIC_TYPES = "full", "tied", "diag", "spherical"  # scikit-learn's

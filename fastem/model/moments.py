@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..routines.student import expect_tails
 from .batch import Batch
 from .matrices import outer
 from .shape import Shape
@@ -23,8 +24,45 @@ class BatchMoments(Batch):
     def of(cls, values: Batch, total_weight: float) -> "BatchMoments":
         """The moments of rows that follow these parameters exactly."""
         moments = cls.from_values(values.shape, values.weights, values.means, values.covariances)
-        moments.total_weights[:] = total_weight
+        moments.total_weights[:], moments.noise_weights[:], moments.tails[:] = (
+            total_weight,
+            values.noise_weights,
+            values.tails,
+        )
+        if values.shape.is_student:
+            expect_tails.run(values.shape.fields, moments.table)
         return moments
+
+    def _set_first_tails(self) -> None:
+        self.tail_weights[:] = 1.0
+
+    @property
+    def _like_tails(self) -> tuple[np.ndarray, ...]:
+        return self.tails, self.tail_weights
+
+    @property
+    def tail_weights(self) -> np.ndarray:
+        """Models x K, or x 0 for Gaussians. Rows count in the means and the scatter by these too."""
+        return self.table[:, self.shape.blocks["tail_weights"]]
+
+    @property
+    def pulls(self) -> np.ndarray:
+        """Each component's share, in so far as it counts in its mean."""
+        return self.weights * self.tail_weights if self.shape.is_student else self.weights
+
+    def _pooled(self, totals: np.ndarray) -> np.ndarray:
+        """Covariances from each component's total scatter, as a share of all the rows' weight."""
+        shares = self.weights[..., None, None]
+        if self.shape.is_tied:
+            totals, shares = totals.sum(axis=1, keepdims=True), shares.sum(axis=1, keepdims=True)
+        return totals / np.where(shares > 0, shares, np.inf)
+
+    def about(self, means: np.ndarray) -> "BatchMoments":
+        """With these means, and the scatter about them."""
+        moved = self.copy()
+        moved.covariances[:] += self._pooled(outer(self.shape, (self.means - means) * np.sqrt(self.pulls)[..., None]))
+        moved.means[:] = means
+        return moved
 
     @property
     def scores(self) -> np.ndarray:
@@ -63,20 +101,30 @@ class BatchMoments(Batch):
 
     def _merged(self, other: "BatchMoments") -> "BatchMoments":
         total = self.total_weight + other.total_weight
-        later = other.total_weight / total
-        counts = self.counts + other.counts
-        theirs = np.nan_to_num(other.counts / counts)[..., None]
-        ours = np.nan_to_num(self.counts / counts, nan=1.0)[..., None]
-        apart = other.means - self.means
-        means = np.where(theirs < 0.5, self.means + theirs * apart, other.means - ours * apart)
-        between = outer(self.shape, apart * np.sqrt(ours * theirs))
-        if self.shape.is_tied:
-            between = np.einsum("mk,mkij->mij", counts / total, between)[:, None]
-            covariances = (1 - later) * self.covariances + later * other.covariances + between
-        else:
-            covariances = ours[..., None] * self.covariances + theirs[..., None] * other.covariances + between
-        merged = BatchMoments.from_values(self.shape, counts / total, means, covariances, self.groups)
-        merged.scores[:], merged.total_weights[:] = (1 - later) * self.scores + later * other.scores, total
+        shape, later = self.shape, other.total_weight / total
+        earlier, merged = self.total_weight / total, BatchMoments(shape, np.zeros_like(self.table), self.groups)
+        merged.all_weights[:] = earlier * self.all_weights + later * other.all_weights
+        merged.scores[:], merged.total_weights[:] = earlier * self.scores + later * other.scores, total
+
+        ours, theirs = _fractions(earlier * self.pulls, later * other.pulls)
+        apart, pulls = other.means - self.means, (earlier * self.pulls + later * other.pulls)[..., None]
+        merged.means[:] = np.where(theirs < 0.5, self.means + theirs * apart, other.means - ours * apart)
+        between = merged._pooled(outer(shape, apart * np.sqrt(ours * theirs * pulls)))
+
+        shares = earlier * self.weights, later * other.weights
+        ours, theirs = _fractions(*shares)
+        if shape.is_student:
+            for both, one, another in zip(merged._like_tails, self._like_tails, other._like_tails, strict=True):
+                both[:] = ours[..., 0] * one + theirs[..., 0] * another
+        if shape.is_tied:
+            ours, theirs = _fractions(*(each.sum(axis=1, keepdims=True) for each in shares))
+        merged.covariances[:] = ours[..., None] * self.covariances + theirs[..., None] * other.covariances + between
         for flag in "used_float32", "saw_gaps", "shared_an_anchor":
             setattr(merged, flag, getattr(self, flag) or getattr(other, flag))
         return merged
+
+
+def _fractions(ours: np.ndarray, theirs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each one's part of their sum, with a last axis to broadcast over columns. Where both are zero, ours is all."""
+    both = ours + theirs
+    return np.where(both > 0, ours / both, 1.0)[..., None], np.where(both > 0, theirs / both, 0.0)[..., None]

@@ -39,26 +39,39 @@ def scaled_precision(whitener: Address, spread: Address, d: int, precision: Addr
 
 
 @helper
-def _rotate(a: Address, b: Address, step: int, n: int, cosine: float, sine: float) -> None:
+def rotate(a: Address, b: Address, step: int, n: int, cosine: float, sine: float) -> None:
     for i in range(n):
         a[i * step], b[i * step] = cosine * a[i * step] - sine * b[i * step], sine * a[i * step] + cosine * b[i * step]
 
 
 @helper
-def diagonalise(matrix: Address, axes: Address, d: int) -> None:
-    """Jacobi's rotations, for a symmetric matrix with values up to about one. The rows of `axes` become its axes."""
+def rotate_matrix(matrix: Address, d: int, p: int, q: int, cosine: float, sine: float) -> None:
+    """Turn axes `p` and `q` of a symmetric matrix."""
+    rotate(matrix + p * d, matrix + q * d, 1, d, cosine, sine)
+    rotate(matrix + p, matrix + q, d, d, cosine, sine)
+
+
+@helper
+def set_identity(matrix: Address, d: int) -> None:
     for i in range(d * d):
-        axes[i] = i % (d + 1) == 0
+        matrix[i] = i % (d + 1) == 0
+
+
+@subroutine
+def diagonalise(matrix: Address, axes: Address, d: int, negligible: float) -> None:
+    """Jacobi's rotations, for a matrix that is measured along the rows of `axes`. Those become its own axes.
+
+    Small eigenvalues keep their digits beside large ones, down to what is `negligible`.
+    """
     for _ in range(30):
         is_done = True
         for p in range(d):
             for q in range(p):
-                if abs(matrix[p * d + q]) > 1e-8:
-                    is_done = False
-                    angle = 0.5 * math.atan(2.0 * matrix[p * d + q] / (matrix[q * d + q] - matrix[p * d + p]))
+                across, first, second = matrix[p * d + q], matrix[p * d + p], matrix[q * d + q]
+                if abs(across) > negligible + 1e-13 * math.sqrt(abs(first)) * math.sqrt(abs(second)):
+                    is_done, angle = False, 0.5 * math.atan(2.0 * across / (second - first))
                     cosine, sine = math.cos(angle), math.sin(angle)
-                    _rotate(matrix + p * d, matrix + q * d, 1, d, cosine, sine)
-                    _rotate(matrix + p, matrix + q, d, d, cosine, sine)
-                    _rotate(axes + p * d, axes + q * d, 1, d, cosine, sine)
+                    rotate_matrix(matrix, d, p, q, cosine, sine)
+                    rotate(axes + p * d, axes + q * d, 1, d, cosine, sine)
         if is_done:
             return

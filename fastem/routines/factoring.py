@@ -8,7 +8,7 @@ import numpy as np
 from ..core.storage import Storage
 from ..runtime.compiling import INTEGER, INTEGERS, REAL, TABLE, helper, routine, subroutine
 from ..runtime.pointers import Address, read_storage, row_of
-from .dense import add_multiple, copy, diagonalise, dot, scaled_precision
+from .dense import add_multiple, copy, diagonalise, dot, scaled_precision, set_identity
 
 # A direction with less than this fraction of a column's variance is mostly rounding error.
 PIVOT_GUARD = 1e-12
@@ -26,7 +26,7 @@ def factoring_nanoseconds(storage: Storage) -> float:
 
 
 @subroutine
-def _whiten(covariance: Address, boost: float, floors: Address, whitener: Address, d: int) -> bool:
+def whiten(covariance: Address, boost: float, floors: Address, whitener: Address, d: int) -> bool:
     """The inverse Cholesky factor of the covariance plus `boost` floors. False if there is none."""
     for j in range(d):
         row = whitener + j * d
@@ -71,7 +71,8 @@ def _raise_to_floors(covariance: Address, whitener: Address, d: int, floors: Add
     if abs(trace - 2.0 * squares) < 1e-7:  # each g is 0 or 1/2: raised already
         return
     if abs(trace - squares) > 1e-4:  # unless each g is 0 or 1, when the inverse is the raise itself
-        diagonalise(inverse, axes, d)
+        set_identity(axes, d)
+        diagonalise(inverse, axes, d, 1e-8)
         for j in range(d):
             whitener[j] = 2.0 - 1.0 / inverse[j * d + j] if inverse[j * d + j] > 0.5 else 0.0
         for j in range(d):
@@ -97,12 +98,12 @@ def _factor_matrix(
         if covariance[j * d + j] <= least[j]:  # raising a flat column's variance spares it the costly floor
             covariance[j * d + j], floor = least[j], 0.0 if least[j] > 0.0 else floor
         floors[j] = max(floor, PIVOT_GUARD * abs(covariance[j * d + j]), _TINY)
-    if _whiten(covariance, 0.0, floors, whitener, d) and _is_clear_of_floors(whitener, floors, d):
+    if whiten(covariance, 0.0, floors, whitener, d) and _is_clear_of_floors(whitener, floors, d):
         return
-    if _whiten(covariance, 1.0, floors, whitener, d):
+    if whiten(covariance, 1.0, floors, whitener, d):
         _raise_to_floors(covariance, whitener, d, floors, work + d)
     boost = 0.0
-    while not _whiten(covariance, boost, floors, whitener, d):  # only if it was far from positive definite
+    while not whiten(covariance, boost, floors, whitener, d):  # only if it was far from positive definite
         boost = 1000.0 * boost + 1.0
         if boost > 1e40:
             whitener[0] = np.nan

@@ -30,6 +30,7 @@ from ..runtime.pointers import Address, read_storage, record_reader, row_of
 from .dense import add_multiple, copy, dot
 from .factoring import factor_covariance, work_size
 from .gradient import times_information
+from .student import HEAVIEST_TAIL, LIGHTEST_TAIL
 from .textbook import count_pass, keep_step
 
 # The first numbers of a group's settings.
@@ -128,11 +129,11 @@ def _direction(state: Address, at: Any) -> float:
 
 @helper
 def _is_near(storage: Any, trial: Address, best: Address) -> bool:
-    """Whether no weight or width ends up far from where EM would put it."""
+    """Whether no weight, tail or width ends up far from where EM would put it."""
     d = storage.n_features
     near = True
-    for c in range(storage.n_components):
-        near &= trial[c] >= 0.4 * best[c]
+    for i in range(storage.box):
+        near &= trial[i] >= 0.4 * best[i]
     for row in range(storage.n_covariances * d):
         diagonal = storage.whiteners + row * storage.row_length + (row % d if storage.is_matrix else 0)
         near &= 0.5 * best[diagonal] <= trial[diagonal] <= 1.5 * best[diagonal]
@@ -144,7 +145,7 @@ def _leap(
     storage: Any, at: Any, settings: Address, best: Address, trial: Address, state: Address, reach: float
 ) -> bool:
     """Write the trial that goes this fraction of the way beyond the EM step. Returns whether it is safe."""
-    k, leap, units = storage.n_components, state + at.new, settings + at.units
+    k, leap, units = storage.n_weights, state + at.new, settings + at.units
     for i in range(at.n):
         trial[i] = best[i] + reach * leap[i] * units[i]
     total = 0.0
@@ -153,6 +154,8 @@ def _leap(
         total += trial[c]
     for c in range(k):
         trial[c] /= total
+    for i in range(storage.tails, storage.box):
+        trial[i] = trial[i] if LIGHTEST_TAIL < trial[i] < HEAVIEST_TAIL else best[i]
     for c in range(storage.n_covariances):
         factor_covariance(storage, trial, c, 0.0, settings + at.limits, state + at.work)
     return _is_near(storage, trial, best)

@@ -9,7 +9,7 @@ import dask.array
 import numpy as np
 
 from ..core.lazy import lazy
-from ..core.rows import WEIGHT, Fold, RowFunction
+from ..core.rows import ASSIGNMENT, WEIGHT, Fold, RowFunction
 from ..runtime.threads import available_threads, thread_limit
 from .columns import Wanted
 from .local import open_local
@@ -105,7 +105,7 @@ def _cut_like(name: str, values: Any, lengths: tuple[int, ...]) -> list[Any]:
     )
     if np.isnan(array.size):
         array = array.copy().compute_chunk_sizes()
-    if array.shape[:1] != (sum(lengths),) or (name == WEIGHT and array.ndim != 1):
+    if array.shape[:1] != (sum(lengths),) or (name != ASSIGNMENT and array.ndim != 1):
         raise ValueError(f"{name} has shape {array.shape}, but X has {sum(lengths)} rows.")
     return list(np.ravel(array.rechunk((lengths, *array.shape[1:])).to_delayed()))
 

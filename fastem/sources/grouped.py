@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.bad_values import BadValue
 from ..core.padding import padded_rows
-from ..core.rows import GROUP_KEY, WEIGHT, Rows
+from ..core.rows import GROUP_KEY, WEIGHT, Rows, extras_of
 from ..model.row_count import is_observed
 from ..runtime.machine import require_memory
 from .keys import factorised
@@ -37,8 +37,8 @@ class GroupedRows:
     def __init__(self, source: Source, drops_empty_rows: bool) -> None:
         chunks, self.names = source.reduce(_collect), source.names
         self.values = _joined([rows.values for rows in chunks])
-        self.weights = _joined([rows.weights for rows in chunks]) if source.is_weighted else None
-        self.keys, self.codes = factorised(_joined([rows.extras[GROUP_KEY] for rows in chunks]))
+        self._extras = {name: _joined([rows.extras[name] for rows in chunks]) for name in chunks[0].extras}
+        self.weights, (self.keys, self.codes) = self._extras.get(WEIGHT), factorised(self._extras.pop(GROUP_KEY))
         self._order = self.codes.argsort(kind="stable")
         if drops_empty_rows:
             counts = is_observed(Rows(self.values)) & (self.weights is None or self.weights > 0)
@@ -61,11 +61,11 @@ class GroupedRows:
         numbers, is_real = self._order[places.ravel()], is_real.ravel()
         values = self.values.take(numbers, axis=0)
         values[~is_real] = np.nan
-        extras = {} if self.weights is None else {WEIGHT: self.weights[numbers] * is_real}
+        extras = extras_of(self._extras, numbers)
+        if WEIGHT in extras:
+            extras[WEIGHT] *= is_real
         return Rows(values, extras, group_sizes=self.sizes[groups]), np.where(is_real, numbers, -1)
 
     def source_of(self, group: int) -> InMemory:
         numbers = self._order[self._firsts[group] :][: self.sizes[group]]
-        return InMemory(
-            Rows(self.values[numbers], {} if self.weights is None else {WEIGHT: self.weights[numbers]}), self.names
-        )
+        return InMemory(Rows(self.values[numbers], extras_of(self._extras, numbers)), self.names)

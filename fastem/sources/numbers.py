@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.rows import GROUP_KEY, WEIGHT, Rows, is_readable
+from ..core.rows import ASSIGNMENT, GROUP_KEY, LABEL, WEIGHT, Rows, is_readable
 from .keys import as_keys
 from .series import as_series, not_a_number, series_values
 
@@ -88,13 +88,27 @@ def extra_array(name: str, values: Any) -> np.ndarray:
 def as_extra(name: str, values: Any, n_rows: int, first_row: int = 0) -> np.ndarray:
     """The numbers or keys that these rows carry under a name."""
     array = extra_array(name, values)
-    if array.shape[:1] != (n_rows,) or (name in (WEIGHT, GROUP_KEY) and array.ndim != 1):
+    if array.shape[:1] != (n_rows,) or (name != ASSIGNMENT and array.ndim != 1):
         hint = " To group by several columns, pass `list(zip(...))` of them." if name == GROUP_KEY else ""
         raise ValueError(f"{name} has shape {array.shape}, but X has {n_rows} rows.{hint}")
     if name == GROUP_KEY:
         return array
     numbers = as_numbers(array, name, first_row)
+    if name == LABEL:
+        return _as_labels(numbers, first_row)
     return _as_weights(numbers, first_row) if name == WEIGHT else numbers
+
+
+def _as_labels(numbers: np.ndarray, first_row: int) -> np.ndarray:
+    """A missing label is unknown too."""
+    if numbers.dtype.kind == "f":
+        numbers = np.where(np.isnan(numbers), -1.0, numbers)
+    if (is_bad := (numbers < -1) | (numbers >= 2**31) | (numbers != numbers.round())).any():
+        row = int(is_bad.argmax())
+        raise ValueError(
+            f"{LABEL} must be numbers of components, or -1 for unknown, but is {numbers[row]} at row {first_row + row}."
+        )
+    return np.require(numbers, np.int64, ["C", "A"])
 
 
 def _as_weights(numbers: np.ndarray, first_row: int) -> np.ndarray:

@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from ...core.rows import ASSIGNMENT, Rows, RowSource
+from ...core.rows import ASSIGNMENT, LABEL, Rows, RowSource
 from ...core.storage import Storage
-from ...core.tasks import GIVEN_ASSIGNMENT, Task
+from ...core.tasks import GIVEN_ASSIGNMENT, HOLDING, Task
 from ...model.moments import BatchMoments
 from ...model.parameters import Parameters
 from .finishing import first_to_lose_precision
@@ -51,7 +51,7 @@ class CpuBackend:
     ) -> BatchMoments:
         with Pass.over(parameters, task, self, anchors) as run:
             for rows in chunks:
-                run.add(rows, _assignment(rows, task, labels) if task in GIVEN_ASSIGNMENT else None)
+                run.add(rows, _given(rows, task, labels))
             tables = run.moments()
             moments = BatchMoments(parameters.shape, tables[0], parameters.groups)
             for table in tables[1:]:
@@ -66,7 +66,7 @@ class CpuBackend:
     def _totals(self, parameters: Parameters, task: Task, chunks: Iterable[Rows]) -> np.ndarray:
         with Pass.over(parameters, task, self) as run:
             for rows in chunks:
-                run.add(rows)
+                run.add(rows, _given(rows, task))
             return run.scores()
 
     def per_row(self, rows: Rows, parameters: Parameters, task: Task, out: np.ndarray) -> None:
@@ -78,10 +78,15 @@ class CpuBackend:
         return 8 * (2 * sizes.panel_length + 4 * sizes.sums_length(Task.MOMENTS)) + 2 * scratch
 
 
-def _assignment(rows: Rows, task: Task, labels: np.ndarray | None) -> np.ndarray:
-    """As the stages read it."""
-    kind = np.float64 if task is Task.MOMENTS_OF_MEMBERSHIPS else np.int64
-    return np.require(rows.extras[ASSIGNMENT] if labels is None else labels, kind, ["C", "A"])
+def _given(rows: Rows, task: Task, labels: np.ndarray | None = None) -> np.ndarray | None:
+    """The labels or memberships that the task reads, in the stages' types."""
+    if task in HOLDING:
+        labels = rows.extras[LABEL]
+    elif task not in GIVEN_ASSIGNMENT:
+        return None
+    elif labels is None:
+        labels = rows.extras[ASSIGNMENT if ASSIGNMENT in rows.extras else LABEL]
+    return np.require(labels, np.float64 if task is Task.MOMENTS_OF_MEMBERSHIPS else np.int64, ["C", "A"])
 
 
 def _lost_precision(parameters: Parameters, anchors: np.ndarray, moments: BatchMoments) -> list[int]:

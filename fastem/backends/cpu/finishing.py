@@ -22,13 +22,15 @@ def finish(
         panel, sums, out = row_of(panels, m), row_of(totals, m), row_of(moments, m)
         centre, scale = panel + sizes.centre, panel + sizes.scale
         score, weight = sums[sizes.scores], sums[sizes.scores + 1]
+        for c in range(storage.n_weights):
+            out[storage.weights + c] = sums[sizes.counts + c] / weight if weight > 0.0 else 0.0
+            score += sums[sizes.counts + c] * panel[sizes.base_errors + c]
+        all_counts = 0.0  # less than the weight, if there is noise
         for c in range(k):
             count, first = sums[sizes.counts + c], sums + (sizes.first + c * padded)
             anchor, second = panel + (sizes.anchors + c * padded), sums + (sizes.second + c * sizes.second_stride)
             is_centred = d <= NARROW or is_remote(anchor, d)  # `stages/sums.py` explains the other case
-            inverse = 1.0 / count if count > 1e-300 else 0.0
-            out[storage.weights + c] = count / weight if weight > 0.0 else 0.0
-            score += count * panel[sizes.base_errors + c]
+            inverse, all_counts = 1.0 / count if count > 1e-300 else 0.0, all_counts + count
             for j in range(d):  # move the second moments from the anchor to the mean
                 move = first[j] * inverse
                 out[storage.means + c * d + j] = (anchor[j] + move + centre[j]) / scale[j]
@@ -40,7 +42,7 @@ def finish(
             if storage.is_tied:
                 if c < k - 1:
                     continue
-                inverse = 1.0 / weight if weight > 0.0 else 0.0
+                inverse = 1.0 / all_counts if all_counts > 1e-300 else 0.0
             covariance = out + (storage.covariances + (0 if storage.is_tied else c) * d * storage.row_length)
             for j in range(d):
                 if is_matrix:

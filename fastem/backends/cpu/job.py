@@ -14,7 +14,7 @@ from .tile import BLOCKS_ADDED, FIELDS, N_FIELDS, NEXT_TASK, NEXT_WORKER, REFUSE
 _AT = {name: index for index, name in enumerate(FIELDS)}
 _FIRST_ROW, _LAST_ROW, _COLUMNS, _N_MODELS = (_AT[name] for name in ("first_row", "last_row", "columns", "n_models"))
 _GROUP_ROWS = _AT["group_rows"]
-_MOST_STAGES = 13
+_MOST_STAGES = 21
 _LAUNCH_NANOSECONDS = 1e8  # Ctrl-C is seen between launches
 _LONG_NANOSECONDS = 2e8  # and during a launch that may take longer than this
 _NO_MORE_TASKS = 1 << 62

@@ -19,11 +19,11 @@ _TO_BITS = math.sqrt(0.5 / math.log(2.0))
 _CUTOFF_32, _CUTOFF_64 = 2.0**-30, 2.0**-56
 # Taking the squared distance of a mean from its anchor off its second moment loses this factor of precision, at most.
 DRIFT_32, DRIFT_64 = 64.0, 1e4
-_NEVER = 2.0**120  # the base of a component with no weight
+NEVER = 2.0**120  # the base of a component with no weight
 
 
 @helper
-def _rounded(value: float, is_float32: bool) -> float:
+def rounded(value: float, is_float32: bool) -> float:
     return np.float64(np.float32(value)) if is_float32 else value
 
 
@@ -55,7 +55,7 @@ def _choose_frame(storage: Any, model: Address, centre: Address, scale: Address,
     fits = True
     for j in range(d):
         scale[j] = 2.0 ** (np.floor(np.log2(scale[j])) + 1.0)
-        centre[j] = _rounded(centre_of(storage, model, j) * scale[j], is_float32)
+        centre[j] = rounded(centre_of(storage, model, j) * scale[j], is_float32)
         fits = fits and 2.0**-120 < scale[j] < 2.0**120 and abs(centre[j]) < 2.0**100
     return fits
 
@@ -88,7 +88,7 @@ def _pack_component(
         shift = distance = spread = u = 0.0
         for i in range(0 if is_matrix else j, j + 1):
             scale = panel[sizes.scale + i]
-            u = _rounded(whitener[j * row_length + i if is_matrix else j] / scale * _TO_BITS, is_float32)
+            u = rounded(whitener[j * row_length + i if is_matrix else j] / scale * _TO_BITS, is_float32)
             term = u * (mean[i] * scale - panel[sizes.centre + i])
             shift -= term
             distance += term * term
@@ -130,13 +130,11 @@ def prepare(
     for m in range(models.shape[0]):
         model, panel, anchor = row_of(models, m), row_of(panels, m), row_of(anchors, m) + storage.means
         accurate &= _choose_frame(storage, model, panel + sizes.centre, panel + sizes.scale, is_float32)
-        lowest = _NEVER
+        lowest = NEVER
         for c in range(k):
             log_determinant, fits = _pack_component(storage, sizes, model, panel, c, is_float32)
             accurate &= fits
-            base = (
-                -np.log2(model[storage.weights + c]) - log_determinant if model[storage.weights + c] > 0.0 else _NEVER
-            )
+            base = -np.log2(model[storage.weights + c]) - log_determinant if model[storage.weights + c] > 0.0 else NEVER
             panel[sizes.bases + c], lowest = base, base if base < lowest else lowest
             panel[sizes.cutoffs + c] = (
                 model[storage.weights + c] * (_CUTOFF_32 if is_float32 else _CUTOFF_64) if skips else 0.0
@@ -149,9 +147,9 @@ def prepare(
         for c in range(k):
             for j in range(d):
                 packed = 0.0 if shares else anchor[c * d + j] * panel[sizes.scale + j] - panel[sizes.centre + j]
-                panel[sizes.anchors + c * sizes.padded_features + j] = _rounded(packed, is_float32)
+                panel[sizes.anchors + c * sizes.padded_features + j] = rounded(packed, is_float32)
             exact = panel[sizes.bases + c] - lowest if model[storage.weights + c] > 0.0 or is_float32 else 1e300
-            panel[sizes.bases + c] = _rounded(exact, is_float32)
+            panel[sizes.bases + c] = rounded(exact, is_float32)
             panel[sizes.base_errors + c] = panel[sizes.bases + c] - exact
         panel[sizes.constant] = -lowest * math.log(2.0) - 0.5 * d * math.log(2.0 * math.pi)
     return accurate

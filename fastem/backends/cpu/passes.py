@@ -9,10 +9,11 @@ import numpy as np
 from ...core.bad_values import BadValue, is_refused, refuse_bad_values
 from ...core.rows import Rows, address
 from ...core.storage import Storage
-from ...core.tasks import GIVEN_ASSIGNMENT, SUMMING, Task
+from ...core.tasks import GIVEN_ASSIGNMENT, SOFT_MOMENTS, SUMMING, Task
 from ...model.parameters import Parameters
 from ...runtime.interrupts import interruptibly
 from ..backend import Backend
+from .extensions import finish_tails, prepare_noise, prepare_tails
 from .finishing import finish
 from .job import Job, aligned
 from .layouts import sizes_for
@@ -54,11 +55,14 @@ class _Lanes:
 
     def _prepare(self, models: np.ndarray, anchors: np.ndarray | None) -> bool:
         is_float32, skips = self.lane_bytes == 4, anchors is None and self.task not in GIVEN_ASSIGNMENT
-        shares = skips and self.task is Task.MOMENTS and self.sizes.may_share_anchor
+        shares = skips and self.task in SOFT_MOMENTS and self.sizes.may_share_anchor
         centres = models if anchors is None else anchors
-        fits = prepare.run(
-            self.storage.fields, self.sizes.fields, models, centres, is_float32, skips, shares, self.exact
-        )
+        fields = self.storage.fields, self.sizes.fields
+        fits = prepare.run(*fields, models, centres, is_float32, skips, shares, self.exact)
+        if self.storage.has_noise:
+            prepare_noise.run(*fields, models, is_float32, self.exact)
+        if self.storage.is_student:
+            fits &= prepare_tails.run(*fields, models, is_float32, self.exact)
         if is_float32 and fits:
             with np.errstate(all="ignore"):
                 self.panels[: len(models)] = self.exact[: len(models)]
@@ -132,7 +136,10 @@ class Pass:
         return self._loaded[lane_bytes]
 
     def add(self, rows: Rows, per_row: np.ndarray | None = None) -> None:
-        """`per_row` is C-ordered with each model's rows after another's: the task's output, or its given assignment."""
+        """`per_row` is C-ordered with each model's rows after another's: the task's output, or its given assignment.
+
+        Labels to hold are the same for all models.
+        """
         if rows.n_features != self.storage.n_features:  # another thread may have refitted the model since X was checked
             raise ValueError(f"X has {rows.n_features} features, but the model has {self.storage.n_features}.")
         models, done, has_gaps, clamps = self._models, 0, self.saw_gaps, False
@@ -177,6 +184,10 @@ class Pass:
         for lanes in self._loaded.values() or [self._lanes_for(8)]:
             tables.append(np.zeros((len(self._models.table), self.storage.n_moment_values)))
             finish.run(self.storage.fields, lanes.sizes.fields, lanes.exact, lanes.totals, tables[-1])
+            if self.storage.is_student:
+                finish_tails.run(
+                    self.storage.fields, lanes.sizes.fields, self.task in SOFT_MOMENTS, lanes.totals, tables[-1]
+                )
         return tables
 
     def scores(self) -> np.ndarray:

@@ -7,10 +7,10 @@ from ...core.layout import round_up
 from ...core.lazy import lazy
 from ...core.rows import GRID
 from ...core.storage import Storage
-from ...core.tasks import GIVEN_ASSIGNMENT, SUMMING, Task
+from ...core.tasks import GIVEN_ASSIGNMENT, HOLDING, SOFT_MOMENTS, SUMMING, Task
 from .layouts import CACHE_LINE, NARROW, PANEL, SPARSE_FROM, SUMS, sizes_for, sums_along_rows
 from .simd.cpu import DEPTH, STRIP, VECTOR_BYTES
-from .stages import assignment, costs, diagonal_sums, gaps, masking, outputs, packing, screening, sums
+from .stages import assignment, costs, diagonal_sums, gaps, masking, noise, outputs, packing, screening, student, sums
 from .tile import N_FIELDS, Stage
 
 _SMALLEST_BLOCK, _LONGEST_TILE = 384, 768
@@ -25,6 +25,9 @@ _TASK_STAGES = {
     Task.MOMENTS_OF_MEMBERSHIPS: [assignment.read_memberships],
     Task.SCORE: [assignment.soft_responsibilities],
     Task.HARD_SCORE: [assignment.hard_responsibilities],
+    Task.HELD_MOMENTS: [assignment.hold_labels, assignment.soft_responsibilities],
+    Task.HELD_SCORE: [assignment.hold_labels, assignment.soft_responsibilities],
+    Task.HELD_HARD_SCORE: [assignment.hold_labels, assignment.hard_responsibilities],
     Task.LABELS: [outputs.write_labels],
     Task.DRAWN_LABELS: [outputs.write_drawn_labels],
     Task.SCORES: [outputs.write_scores],
@@ -62,7 +65,8 @@ class Plan:
     def tile_rows(self) -> int:
         """Short tiles stay in the nearest cache, and long ones spend less on adding up lanes."""
         storage, rows = self.storage, STRIP * VECTOR_BYTES // self.lane_bytes
-        row_bytes = self.lane_bytes * (storage.n_features * (2 if storage.is_matrix else 1) + storage.n_components + 2)
+        n_arrays = storage.n_features * (2 if storage.is_matrix else 1) + storage.n_weights + 2 * self._n_weighed + 2
+        row_bytes = self.lane_bytes * n_arrays
         # Each tile rewrites every matrix of sums, so the very shortest cost more than leaving the cache does.
         leaves_cache = storage.is_matrix and 2 * rows * row_bytes > _SECOND_CACHE_BYTES
         while 2 * rows <= _LONGEST_TILE:
@@ -74,6 +78,11 @@ class Plan:
         return rows
 
     @property
+    def _n_weighed(self) -> int:
+        """The components whose rows have tail weights. A start's given or hard assignment has none."""
+        return self.storage.n_tails if self.task in SOFT_MOMENTS else 0
+
+    @property
     def _cost_stage(self) -> Stage:
         if not self.storage.is_matrix:
             return costs.diagonal_costs
@@ -81,9 +90,10 @@ class Plan:
 
     @property
     def _screens(self) -> bool:
-        """Whether hopeless costs may be left unfinished: not where the user sees each probability."""
+        """Whether hopeless costs may be left unfinished: not where the user sees each probability, or any may count."""
         is_wide = self._cost_stage is costs.full_costs and self.storage.n_features >= screening.SCREENED_FROM
-        return is_wide and self.task not in (Task.COMPONENT_SCORES, Task.PROBABILITIES, Task.IMPUTED)
+        is_shown = self.task in (Task.COMPONENT_SCORES, Task.PROBABILITIES, Task.IMPUTED)
+        return is_wide and not (is_shown or self.storage.is_student or self.task in HOLDING)
 
     @property
     def _sum_stage(self) -> Stage:
@@ -115,21 +125,42 @@ class Plan:
             chosen = [packing.pack_wide_rows]
         if is_weighted:
             chosen.append(packing.pack_weights)
-        masks = self.has_gaps and not self.storage.is_matrix and self.task is not Task.IMPUTED
+        if self.storage.has_noise and self.task not in GIVEN_ASSIGNMENT:
+            chosen.append(noise.noise_costs)
         if self.has_gaps:
-            chosen += [masking.choose_masking, gaps.find_gaps] if masks else [gaps.find_gaps]
+            chosen += [masking.choose_masking, gaps.find_gaps] if self._masks else [gaps.find_gaps]
         if self.task not in GIVEN_ASSIGNMENT:
-            chosen.append(
-                masking.masked_costs if masks else screening.screened_costs if self._screens else self._cost_stage
-            )
-            if self.has_gaps:
-                chosen.append(gaps.gap_costs)
+            chosen += self._cost_stages
         chosen += _TASK_STAGES[self.task]
-        if self.has_gaps:
-            chosen += [gaps.gap_sums] if self.task in SUMMING else _GAP_STAGES.get(self.task, [])
         if self.task in SUMMING:
-            chosen.append(masking.masked_sums if masks else self._sum_stage)
+            chosen += self._sum_stages
+        elif self.has_gaps:
+            chosen += _GAP_STAGES.get(self.task, [])
         return [self._address(stage) for stage in chosen]
+
+    @property
+    def _masks(self) -> bool:
+        return self.has_gaps and not (self.storage.is_matrix or self.storage.is_student or self.task is Task.IMPUTED)
+
+    @property
+    def _cost_stages(self) -> list[Stage]:
+        first = masking.masked_costs if self._masks else screening.screened_costs if self._screens else self._cost_stage
+        if not self.storage.is_student:
+            return [first] + [gaps.gap_costs] * self.has_gaps
+        bending = student.student_costs_and_weights if self._n_weighed else student.student_costs
+        return [first, bending] + [student.student_gap_costs] * self.has_gaps
+
+    @property
+    def _sum_stages(self) -> list[Stage]:
+        before = {
+            noise.count_noise: self.storage.has_noise,
+            student.weigh_tails: self._n_weighed,
+            gaps.gap_sums: self.has_gaps,
+        }
+        return [
+            *(stage for stage, is_due in before.items() if is_due),
+            masking.masked_sums if self._masks else self._sum_stage,
+        ]
 
     def stages_for_gaps(self) -> dict[str, int]:
         """The addresses of the stages that are run again on rows whose gaps have been filled."""
@@ -148,6 +179,8 @@ class Plan:
         fields = {
             "n_features": storage.n_features,
             "n_components": storage.n_components,
+            "n_weights": storage.n_weights,
+            "weighs_tails": self._n_weighed > 0,
             "last_component": storage.n_components,
             "padded_features": sizes.padded_features,
             "factor_stride": sizes.factor_stride,
@@ -171,7 +204,8 @@ class Plan:
         storage, rows, d = self.storage, self.tile_rows, self.storage.n_features
         sizes = dict.fromkeys(("x", "spare", "picked"), sizes_for(storage).padded_features * row_bytes)
         sizes |= dict.fromkeys(("weights", "spare_column", "normaliser"), row_bytes)
-        sizes["costs"] = storage.n_components * row_bytes
+        sizes["costs"] = storage.n_weights * row_bytes
+        sizes["tail_weights"] = sizes["row_tails"] = self._n_weighed * row_bytes
         sizes["index"], sizes["fours"] = 8 * rows, 8 * (storage.n_components + 4)
         sizes["spare"] = max(sizes["spare"], 2 * DEPTH * VECTOR_BYTES * rows * sums_along_rows(storage))
         sizes["gaps"] = 8 * gaps.gaps_size(rows, d) if self.has_gaps else 0

@@ -42,6 +42,8 @@ LAUNCH_FIELDS = {
 SHAPE_FIELDS = {
     "n_features": _INT,
     "n_components": _INT,
+    "n_weights": _INT,  # the components and any noise, which has the last array of costs
+    "weighs_tails": _INT,  # responsibilities are multiplied by the tail weights before they are summed
     "padded_features": _INT,
     "factor_stride": _INT,  # from one component's factor to the next
     "second_stride": _INT,  # likewise for second moments; zero when they are tied
@@ -84,6 +86,8 @@ SCRATCH_FIELDS = {
     "picked": _LANE,  # likewise; it usually holds some rows of `x`
     "costs": _LANE,  # one array for each component
     "responsibilities": _LANE,  # the same memory, once the assignment stage has run; still to be normalised
+    "tail_weights": _LANE,  # these two have an array for each t component
+    "row_tails": _LANE,
     "weights": _LANE,
     "spare_column": _LANE,  # one value for each row, for a stage's own use
     "normaliser": _LANE,  # each row's weight over the sum of its responsibilities

@@ -11,11 +11,14 @@ from ...backends.backend import Backend
 from ...core.rows import Rows
 from ...model.matrices import diagonal_of
 from ...model.moments import BatchMoments
+from ...model.noise import box_between, corners_of
 from ...model.parameters import Parameters
 from ...model.shape import Shape
 from ...sources.source import InMemory, Source
 from ..estep import EStep
+from ..extremes import corners_of_rows, widest
 from ..fitted import Fitted
+from ..known import Known
 from ..mstep import MStep
 from ..problem import weight_scale
 from ..sampling import draw
@@ -58,7 +61,17 @@ def step_size(seen: float, arriving: float, fading: float, half_life: float | No
     return float(settling if half_life is None else max(settling, 1 - 0.5 ** (arriving / half_life)))
 
 
-def absorb(state: Fitted, source: Source, backend: Backend, reg_covar: float | None, half_life: float | None) -> Fitted:
+def _with_box_around(model: Parameters, source: Source) -> Parameters:
+    """The noise's box grows with the stream."""
+    corners, grown = corners_of(model.boxes[0]), model.copy()
+    wider = widest(corners, corners_of_rows(source))
+    grown.boxes[0] = np.where((wider != corners).any(axis=0), box_between(wider), model.boxes[0])
+    return grown
+
+
+def absorb(
+    state: Fitted, source: Source, backend: Backend, reg_covar: float | None, half_life: float | None, known: Known
+) -> Fitted:
     """The model after the source's rows."""
     shape, is_warming_up, scale = state.parameters.shape, state.n_young_rows is not None, weight_scale(source)
     # A short history may rest on a guess, unless a warm-up has fitted it to the stream's own rows.
@@ -68,21 +81,25 @@ def absorb(state: Fitted, source: Source, backend: Backend, reg_covar: float | N
     def step(part: Source) -> BatchMoments:
         nonlocal now, regulariser
         model, seen = now.parameters, now.seen
-        batch = EStep(part, backend).moments(model)
+        if shape.has_noise and known.noise_density is None:
+            model = _with_box_around(model, part)
+        batch = EStep(part, backend, known.has_labels).moments(model)
         if not (arriving := scale * batch.total_weight):
             return batch
         history = BatchMoments.of(model, 1.0)
         diagonal_of(history.covariances)[:] -= now.regulariser.added
         fading = _MOST_FADING if seen < doubted_rows else _fading_for_overlap(model)
         size = step_size(seen, arriving, fading, half_life)
-        stepped = MStep(regulariser)(history.scaled(1 - size) + batch.scaled(size / batch.total_weight), model)
+        stepped = MStep(regulariser, fixed=known.fixed)(
+            history.scaled(1 - size) + batch.scaled(size / batch.total_weight), model
+        )
         window = None
-        if half_life is not None and not is_warming_up:
+        if half_life is not None and not (is_warming_up or known.has_labels):  # a window keeps no labels
             window = now.window or Window.opening(model, now.regulariser)
             rows = part.rows if isinstance(part, InMemory) else draw(part, window.size, 0, True)[0].source.rows
             window = window.with_rows(rows, scale, half_life, seed=int(seen))
             if window.is_full(half_life):
-                stepped, regulariser, window = heal(stepped, regulariser, window, backend, seed=int(seen))
+                stepped, regulariser, window = heal(stepped, regulariser, window, backend, known, seed=int(seen))
         now = Fitted(stepped, regulariser, now.degenerate, seen=seen + arriving, window=window)
         return batch
 
@@ -97,4 +114,6 @@ def absorb(state: Fitted, source: Source, backend: Backend, reg_covar: float | N
         total = source.reduce(lambda chunks: reduce(add, short_steps(chunks))) if source.is_sequential else step(source)
         if not total.total_weight:
             return state
-        return replace(state.stepped_to(now.parameters, now.regulariser, now.seen, (total.score,)), window=now.window)
+        return replace(
+            state.stepped_to(now.parameters, now.regulariser, now.seen, (total.score,), known), window=now.window
+        )

@@ -22,7 +22,7 @@ def improve(
 
     There is at most one run for each group, in order, and the limits may differ by group. Returns which runs changed.
     """
-    problem, k, has_moved = trials.problem, runs.shape.n_components, np.zeros(len(runs), bool)
+    problem, k, has_moved = trials.problem, runs.shape.n_weights, np.zeros(len(runs), bool)
     margin = np.maximum(margin, 2 * problem.stops(trials.sample, trials.steps.is_outrun)[:, TOLERANCE])[runs.groups]
     worthwhile = np.maximum(margin, trials.chance_gain[runs.groups])  # no promise is more exact than chance
     least_promise, turns_left = np.full(problem.n_groups, least_promise)[runs.groups], np.full(len(runs), 2 + k)

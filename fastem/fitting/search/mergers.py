@@ -15,7 +15,7 @@ class Mergers:
     """For each model and component: its best partner, and the log-likelihood per row that merging them loses."""
 
     def __init__(self, models: Parameters) -> None:
-        self._shape = shape = models.shape.unconstrained
+        self._shape = shape = models.shape.of_plain_gaussians(models.shape.n_components)
         weights, means, each = models.weights + 1e-300, models.means, np.arange(len(models))[:, None]
         own = np.broadcast_to(np.log(models.pivots).sum(axis=2), weights.shape)
         self.partners = _partners(weights, means, np.broadcast_to(models.variances, means.shape))

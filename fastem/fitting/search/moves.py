@@ -6,6 +6,7 @@ import numpy as np
 
 from ...core.padding import padded_rows, similar_sizes
 from ...core.tasks import Task
+from ...model.noise import noise_as_component
 from ...model.parameters import Parameters
 from ...runtime.sharing import shared
 from .. import constants
@@ -31,14 +32,15 @@ class Plans(NamedTuple):
 def freeable(assessment: Assessment, only_idle: bool) -> tuple[Parameters, Mergers, np.ndarray]:
     """The models as they are scored, their mergers, and which of their components a move may free.
 
-    An idle component is empty, or another's twin, or far narrower than the score believes.
+    An idle component is empty, or another's twin, or far narrower than the score believes. Noise is never freed, but
+    as one more component it can take rows and give them.
     """
-    models, mergers = assessment.widened, Mergers(assessment.widened)
-    return (
-        models,
-        mergers,
-        mergers.is_idle | (models.pivots > 2 * assessment.models.pivots).any(axis=2) | (not only_idle),
-    )
+    shape, models = assessment.shape, assessment.widened
+    is_narrow = (models.pivots > 2 * assessment.models.pivots).any(axis=2)
+    mergers = Mergers(models := noise_as_component(models) if shape.has_noise else models)
+    is_free = np.zeros(models.weights.shape, bool)
+    is_free[:, : shape.n_components] = mergers.is_idle[:, : shape.n_components] | is_narrow | (not only_idle)
+    return models, mergers, is_free
 
 
 class Moves:
@@ -50,10 +52,10 @@ class Moves:
     def __init__(self, trials: Trials, runs: Runs, only_idle: bool, earlier: "Moves | None" = None) -> None:
         assert trials.sample is not None
         self.trials, self.sample, self.models = trials, trials.sample, runs.best.copy()
-        shape, k = runs.shape, runs.shape.n_components
+        shape, k = runs.shape, runs.shape.n_weights
         self._widened, mergers, is_free = freeable(trials.assess(runs), only_idle)
         # What a component gains by chance is lost in a merger, and won back in a split.
-        chance = constants.CHANCE_GAIN * shape.n_parameters / k / trials.n_rows[runs.groups, None]
+        chance = constants.CHANCE_GAIN * shape.n_parameters / shape.n_components / trials.n_rows[runs.groups, None]
         losses = np.maximum(mergers.losses - chance, 0.1 * mergers.losses).round(9)
         self._losses, self._partners = np.where(is_free & (losses < np.inf), losses, np.inf), mergers.partners
         # The most probable labels would clip components where they overlap.
@@ -66,7 +68,7 @@ class Moves:
         self._promises = np.fmax(promises.round(9), -np.inf)
 
     def _find_splits(self, earlier: "Moves | None", is_wanted: np.ndarray) -> None:
-        (n_models, length), groups, k = self._labels.shape, self.models.groups, self.models.shape.n_components
+        (n_models, length), groups, k = self._labels.shape, self.models.groups, self.models.shape.n_weights
         n_sets, is_real = n_models * k, np.arange(length) < self.sample.sizes[groups, None]
         firsts = k * np.arange(n_models)[:, None]
         sets = np.where(is_real, self._labels + firsts, n_sets)
@@ -130,7 +132,7 @@ class Moves:
 
     def _together(self, least_promises: np.ndarray) -> Plans:
         """Pair the best splits with the cheapest mergers, for as long as that promises, using no component twice."""
-        each, k = np.arange(len(self._losses)), self.models.shape.n_components
+        each, k = np.arange(len(self._losses)), self.models.shape.n_weights
         untried = np.where(self._promises.reshape(self._gains.shape) > -np.inf, self._gains, -np.inf)
         gains, kinds, losses = untried.max(axis=2), untried.argmax(axis=2), self._losses.copy()
         moves = [np.zeros((3, 0), int)]
@@ -151,18 +153,22 @@ class Moves:
         (models, plans, freed, splits), shape = moves, self.models.shape
         (donors, kinds), partners = np.divmod(splits, N_KINDS), self._partners[models[plans], freed]
         # A row's new label follows from its old one, and from its bits.
-        relabelling = np.tile(np.arange(shape.n_components)[:, None], (len(models), 1, 1 << N_KINDS))
+        relabelling = np.tile(np.arange(shape.n_weights)[:, None], (len(models), 1, 1 << N_KINDS))
         relabelling[plans, freed] = partners[:, None]
         leaves = np.arange(1 << N_KINDS) >> kinds[:, None] & 1
         relabelling[plans, donors] = np.where(leaves, freed[:, None], relabelling[plans, donors])
         edited = relabelling[np.arange(len(models))[:, None], self._labels[models], self._leaves[models]]
-        touched = np.zeros((len(models), shape.n_components), bool)
+        touched = np.zeros((len(models), shape.n_weights), bool)
         touched[plans, freed] = touched[plans, partners] = touched[plans, donors] = True
         starts = self.models[models]
         fresh = self.trials.steps.m_step(self.trials.moments_of(edited, starts.groups))
-        starts.weights[touched], starts.means[touched] = fresh.weights[touched], fresh.means[touched]
-        starts.weights[:] /= starts.weights.sum(axis=1, keepdims=True)
-        replaced = slice(None) if shape.is_tied else touched
+        starts.all_weights[touched] = fresh.all_weights[touched]
+        starts.all_weights[:] /= starts.all_weights.sum(axis=1, keepdims=True)
+        touched = touched[:, : shape.n_components]
+        starts.means[touched] = fresh.means[touched]
+        if shape.is_student:
+            starts.tails[touched] = fresh.tails[touched]
+        replaced = slice(None) if shape.is_tied or shape.covariance.is_coupled else touched
         starts.covariances[replaced] = fresh.covariances[replaced]
         starts.whiteners[replaced] = fresh.whiteners[replaced]
         return starts

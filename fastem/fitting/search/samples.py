@@ -98,11 +98,11 @@ def widths_beside_heavy_rows(problem: Problem, models: Parameters) -> np.ndarray
 
     They bind only where one row has most of a component's weight.
     """
-    sample, k = problem.sample, models.shape.n_components
+    sample, k = problem.sample, models.shape.n_weights
     if models.shape.is_tied or not (is_heavy := _is_heavier(sample, heaviest_rows(problem)).ravel()).any():
         return np.zeros(1)
-    labels = (problem.estep(sample).per_row(models, Task.LABELS) + k * problem.groups[:, None]).ravel()
+    labels = (problem.estep(sample).per_row(models, Task.LABELS) % k + k * problem.groups[:, None]).ravel()
     heaviest = np.zeros(problem.n_groups * k)
     np.maximum.at(heaviest, labels[is_heavy], sample.weights[is_heavy])
     shares = np.nan_to_num(heaviest / np.bincount(labels, sample.weights, len(heaviest)))
-    return shares.reshape(-1, k, 1) ** 2 * models.variances
+    return shares.reshape(-1, k, 1)[:, : models.shape.n_components] ** 2 * models.variances

@@ -39,9 +39,20 @@ class Assessment:
         self.component_rows, self.scales = rows, problem.scales[models.groups]
         self.resolution, self._pivots = problem.resolution[models.groups], models.pivots
         self.rows, self.freedom = rows_of_covariances(self.shape, rows)
-        self.shortage = shortage(self.shape, self.freedom)
+        self._own_length = self.shape.row_length if self.shape.covariance.has_free_correlations else 1
+        self.shortage = shortage(self._own_length, self.freedom)
         self.shares = np.ones_like(self.rows) if self.shape.is_tied else moments.weights
         self.variances = self.as_isotropic(np.maximum(moments.variances, 0.0))
+        if self.shape.covariance.is_coupled:
+            self.variances = self._as_coupled(self.variances)
+
+    def _as_coupled(self, variances: np.ndarray) -> np.ndarray:
+        """The models' variances, in so far as the rows fill them. A shared part is filled if any rows fill it."""
+        covariance, filled = self.shape.covariance, np.minimum(variances / self.resolution, 1.0)
+        if covariance.shape == "E":
+            volumes = filled.max(axis=2, keepdims=True) if covariance.volume == "V" else 1.0
+            filled = filled.max(axis=1, keepdims=True) * volumes
+        return np.where(filled < 1, filled * np.minimum(self.models.variances, self.resolution), self.models.variances)
 
     def as_isotropic(self, variances: np.ndarray) -> np.ndarray:
         """As the covariance type has them."""
@@ -138,18 +149,30 @@ class Assessment:
         inflation = 2 - self.freedom[which] / rows
         inflation *= 1 + 2 / np.maximum(freedom * (d if shape.is_isotropic else 1) - 2, 2.0)
         fresh, strengths = inflation * d, np.ones(len(rows))
-        whiteners, scatters = self.models.whiteners[which], self.moments.covariances[which]
-        fitted = _mean_distances(whiteners, scatters)
-        if shape.row_length > 1:
-            scales = np.sqrt(unbiased / fair)
+        # A shape that all components share is as thin for a fresh row as for a fitted one.
+        is_shared = shape.covariance.is_coupled and shape.covariance.shape == "E"
+        pivots = (self.models.variances if is_shared else self._pivots)[which]
+        if self._own_length == 1:
+            fitted = (self.variances / self.models.variances)[which].sum(axis=1)
+        else:
+            scatters = self._scatters(which)
+            fitted, scales = _mean_distances(self.models.whiteners[which], scatters), np.sqrt(unbiased / fair)
             correlations = scatters * scales[:, None] * scales[..., None]
             n_borrowed = d - diagonal_of(correlations).sum(axis=1)
             diagonal_of(correlations)[:] = 1.0
             fresh, strengths = _best_shrinkage(np.nan_to_num(correlations), n_borrowed, freedom, inflation)
         losses, best = np.zeros(which.shape), np.ones(which.shape)
-        losses[which] = 0.5 * (np.log(fair / self._pivots[which]).sum(axis=1) + fresh - fitted)
+        losses[which] = 0.5 * (np.log(fair / pivots).sum(axis=1) + fresh - fitted)
         best[which] = strengths
         return losses, best
+
+    def _scatters(self, which: np.ndarray) -> np.ndarray:
+        """With the rows' own correlations, and the volumes that the model allows."""
+        scatters = self.moments.covariances[which]
+        if not self.shape.covariance.is_coupled:
+            return scatters
+        stretch = np.sqrt(self.variances[which] / np.maximum(diagonal_of(scatters), 1e-300))
+        return scatters * stretch[:, None] * stretch[..., None]
 
     @property
     def best_strengths(self) -> np.ndarray:

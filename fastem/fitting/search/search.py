@@ -29,7 +29,7 @@ def new_race(steps: Steps, init_params: str | None, most_passes: int, is_scikit_
 
     small, large = samples.plain_samples(problem)
     is_all_seen = small is large and problem.sample.is_whole
-    if is_all_seen or (is_scikit_learns and init_params) or problem.shape.n_components == 1:
+    if is_all_seen or (is_scikit_learns and init_params) or problem.shape.n_weights == 1:
         return on(small, large)
     pilot = _pilot(steps, samples.capped(small, most), most_passes)
     return on(*samples.with_rare_rows(problem, small, large, pilot), pilot if init_params is None else None)
@@ -47,7 +47,7 @@ def best_runs(race: Race, leader: Leader | None) -> Runs:
     """Each group's best run on the large sample. A `leader` is scored on all rows, so a sample cannot be held to it."""
     large, problem = race.large, race.large.problem
     assert large.sample is not None
-    if problem.shape.n_components == 1:
+    if problem.shape.n_weights == 1:
         return large.started(large.moments_of(np.zeros(large.sample.shares.shape, int), problem.groups))
     leader = leader if race.small is large and large.is_all else None
     if is_wide(problem.shape):

@@ -35,7 +35,7 @@ def splits_of(
     points = centred((offsets / widths[..., None]).clip(-1e15, 1e15).astype(np.float32), rough_shares)
     along = [np.einsum("sj,sjn->sn", longest_axis(points, rough_shares), points)]
     # The other kinds look in every direction, and for a matrix that takes as many rows as it has values.
-    has_rows = sizes >= max(rows_enough(shape), shape.row_length**2)
+    has_rows = sizes >= max(rows_enough(shape.row_length), shape.row_length**2)
     is_turned = has_rows & shape.is_matrix
     if d > 1:
         along.append(

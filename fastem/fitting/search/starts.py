@@ -124,14 +124,14 @@ class Starts:
             moving = moving[shift.sum(axis=(1, 2)) > _SETTLED * inertia.sum(axis=(1, 2))]
 
     def nearest(self, means: np.ndarray) -> BatchMoments:
-        """Give each row to the nearest of these K means."""
+        """Give each row to the nearest of these K means, which may differ by group."""
         metrics = from_diagonal(self.shape, self._widths("standard") ** 2)
-        models = self._in_metrics(np.broadcast_to(means, (len(self.groups), *means.shape)), metrics, self.groups)
+        models = self._in_metrics(np.broadcast_to(means, (len(self.groups), *means.shape[-2:])), metrics, self.groups)
         return self.trials.estep.moments(models, Task.HARD_MOMENTS)
 
     def _in_metrics(self, means: np.ndarray, metrics: np.ndarray, groups: np.ndarray) -> Parameters:
         weight = 1 / self.shape.n_components
-        return factored(Batch.from_values(self.shape, weight, means, metrics, groups).constrained())
+        return factored(Batch.from_values(self.shape, weight, means, metrics, groups).averaged())
 
     def _widths(self, metric: str) -> np.ndarray:
         spread = self.scales.spread
@@ -178,7 +178,7 @@ class Starts:
 
     @lazy
     def _has_rows(self) -> np.ndarray:
-        return self.sample.sizes[self.groups] >= rows_enough(self.shape)
+        return self.sample.sizes[self.groups] >= rows_enough(self.shape.row_length)
 
     @lazy
     def _whitening(self) -> tuple[np.ndarray, np.ndarray]:

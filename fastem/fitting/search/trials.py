@@ -19,7 +19,7 @@ from ..estep import EStep
 from ..problem import Problem, negligible_gain, row_work
 from ..runs import Runs, leaders
 from ..sampling import Sample
-from ..shrinkage import Shrinkage, rows_enough, rows_of_covariances, shortage
+from ..shrinkage import Shrinkage, freedom_of_correlations, rows_enough, shortage
 from ..steps.textbook import Steps
 from .score import Assessment, classification_likelihood
 
@@ -36,7 +36,7 @@ def lack_of_rows(shape: Shape, n_rows: np.ndarray) -> np.ndarray:
     if not is_wide(shape):
         return np.zeros(len(n_rows))
     even_rows = np.repeat(n_rows[:, None] / shape.n_components, shape.n_components, axis=1)
-    return shortage(shape, rows_of_covariances(shape, even_rows)[1])[:, 0]
+    return shortage(shape.row_length, freedom_of_correlations(shape, even_rows))[:, 0]
 
 
 def is_worth_accelerating(shape: Shape, n_rows: np.ndarray) -> np.ndarray:
@@ -111,8 +111,8 @@ class Trials:
         sample = self.problem.sample if self.sample is None else self.sample
         stands_for = sample.weights / sample.own_weights if self.is_all else None
         if isinstance(source := self.estep.source, InMemory) and source.rows.is_float32 and stands_for is None:
-            return EStep(InMemory(Rows(source.rows.values)), self.problem.backend)
-        return EStep(sample.weighted_by(stands_for), self.problem.backend)
+            return self.problem.estep_over(InMemory(Rows(source.rows.values, sample.unweighted_extras)))
+        return self.problem.estep_over(sample.weighted_by(stands_for))
 
     def component_rows(self, models: Parameters, moments: BatchMoments) -> np.ndarray:
         """How many rows each component rests on. Whole-number weights are repeats; others do not make rows."""
@@ -123,14 +123,18 @@ class Trials:
         if self.sample is not None and not self.is_all:
             # No row weighs more than the heaviest, which usually shows that there are plenty.
             fewest = moments.weights / self.sample.shares.max(axis=1, keepdims=True)[models.groups]
-            if (unsure := np.flatnonzero(fewest.min(axis=1) < rows_enough(models.shape))).size:
+            if (unsure := np.flatnonzero(fewest.min(axis=1) < rows_enough(models.shape.row_length))).size:
                 fewest[unsure] = self._counting.moments(models[unsure]).counts
             return fewest
         return self._counting.moments(models).counts
 
     def assess(self, runs: Runs) -> Assessment:
-        models, moments = runs.best, runs.moments
-        return Assessment(self.problem, models, moments, self.component_rows(models, moments), not self.is_all)
+        fixed = self.steps.m_step.fixed
+        models, moments = runs.best, fixed.imposed_on(runs.moments)
+        rows = self.component_rows(models, moments)
+        if fixed.covariances is not None:  # they need no rows
+            rows = np.where(fixed.covariances, np.maximum(rows, rows_enough(models.shape.row_length)), rows)
+        return Assessment(self.problem, models, moments, rows, not self.is_all)
 
     @lazy
     def _fits_exactly(self) -> np.ndarray:

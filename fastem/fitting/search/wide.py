@@ -76,8 +76,8 @@ def _judged(trials: Trials, runs: Runs) -> tuple[np.ndarray, np.ndarray]:
 def _partitioned_by(trials: Trials, models: Parameters) -> Runs:
     """Runs from the labels of models that may have another covariance type. Equal labellings count once."""
     assert trials.sample is not None
-    labels, k = trials.estep.per_row(models, Task.LABELS), models.shape.n_components
-    new = np.arange(len(labels))
+    k = models.shape.n_weights
+    labels, new = trials.estep.per_row(models, Task.LABELS) % k, np.arange(len(models))
     if len(labels) > len(set(models.groups.tolist())):
         marks = np.arange(labels.shape[1]) ** 1.5 * (trials.sample.shares[models.groups] > 0)
         sums = np.bincount((labels + k * new[:, None]).ravel(), marks.ravel(), k * len(labels))

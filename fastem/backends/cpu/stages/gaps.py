@@ -46,6 +46,22 @@ def _rows(tile: Tile) -> Address:
 
 
 @helper
+def row_in(tile: Tile, slot: int) -> int:
+    return _rows(tile)[slot]
+
+
+@helper
+def n_missing_in(tile: Tile, slot: int) -> int:
+    return _record(tile, slot)[_N_MISSING]
+
+
+@helper
+def peak_in(tile: Tile, slot: int, k: int) -> float:
+    """Log2 of the missing values' conditional density at its peak, once component `k` has filled them."""
+    return tile.algebra[GROUP * slot + k % GROUP]
+
+
+@helper
 def _places(tile: Tile) -> Address:
     return tile.gaps + 2 * tile.tile_rows
 
@@ -204,9 +220,10 @@ def _solve_group(tile: Tile, first: int, sums: int) -> None:
             fills += GROUP
         if sums:
             for lane in range(min(GROUP, tile.n_components - first)):
-                counts[lane] += (
-                    tile.responsibilities[(first + lane) * pitch + record[_ROW]] * tile.normaliser[aside + slot]
-                )
+                place = (first + lane) * pitch + record[_ROW]
+                count = tile.responsibilities[place] * tile.normaliser[aside + slot]
+                # A gap's spread grows as its row's tail weight falls, so the two cancel.
+                counts[lane] += count / tile.tail_weights[place] if tile.weighs_tails else count
             if slot + 1 == n_gaps or not _record(tile, slot + 1)[_PATTERN]:
                 _add_covariances(tile, first, record, covariance, counts)
 
@@ -240,17 +257,23 @@ def _run_aside(tile: Tile, function: int, k: int) -> None:
     tile.padded_count, tile.first_component, tile.last_component = padded_count, 0, tile.n_components
 
 
+@helper
+def cost_aside(tile: Tile, k: int) -> None:
+    """Write component `k`'s costs of the filled rows after those of the first tile. Components must come in order."""
+    _fill_gaps(tile, k, False)
+    _run_aside(tile, tile.cost_stage, k)
+
+
 @stage
 def gap_costs(tile: Tile) -> None:
     """Follows the cost stage, and replaces its costs by those of the observed columns."""
     if tile.n_gaps == 0:
         return
     for k in range(tile.n_components):
-        _fill_gaps(tile, k, False)
-        _run_aside(tile, tile.cost_stage, k)
-        costs, rows, peaks = tile.costs + k * tile.pitch, _rows(tile), tile.algebra + k % GROUP
+        cost_aside(tile, k)
+        costs, aside = tile.costs + k * tile.pitch, tile.tile_rows
         for slot in range(tile.n_gaps):
-            costs[rows[slot]] = costs[tile.tile_rows + slot] + peaks[GROUP * slot]
+            costs[row_in(tile, slot)] = costs[aside + slot] + peak_in(tile, slot, k)
 
 
 @stage
@@ -289,9 +312,14 @@ def write_imputed(tile: Tile) -> None:
     out = cast(tile.per_row, tile.scores) + tile.place * d
     for slot in range(tile.n_gaps):
         row, total = _rows(tile)[slot], 0.0
-        for k in range(tile.n_components):
+        for k in range(tile.n_weights):
             total += tile.responsibilities[k * pitch + row]
-        tile.normaliser[row] = 1.0 / total
+        tile.normaliser[row], record = 1.0 / total, _record(tile, slot)
+        for a in range(record[_N_MISSING]):  # noise has its mean at the centre of its box
+            j, k = record[_COLUMNS + a], tile.n_components
+            out[row * d + j] = (
+                tile.responsibilities[k * pitch + row] / total * tile.box[j] if k < tile.n_weights else 0.0
+            )
     for k in range(tile.n_components):
         _fill_gaps(tile, k, False)
         for slot in range(tile.n_gaps):
@@ -300,5 +328,4 @@ def write_imputed(tile: Tile) -> None:
             for a in range(record[_N_MISSING]):
                 j = record[_COLUMNS + a]
                 value = (tile.x[j * pitch + tile.tile_rows + slot] + tile.centre[j]) / tile.scale[j]
-                earlier = out[row * d + j] if k else 0.0
-                out[row * d + j] = earlier + tile.responsibilities[k * pitch + row] * tile.normaliser[row] * value
+                out[row * d + j] += tile.responsibilities[k * pitch + row] * tile.normaliser[row] * value

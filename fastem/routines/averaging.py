@@ -1,4 +1,4 @@
-"""Constraints on covariances that are worth compiling."""
+"""The M-step of isotropic covariances."""
 
 import numpy as np
 
