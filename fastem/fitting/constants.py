@@ -40,6 +40,8 @@ AGREEMENT = 0.1
 APART = 0.15
 # A candidate of `select` is given up if it trails one that is two sizes smaller by this many components' price in BIC.
 HOPELESS = 1.2
+# A candidate of `select` that borrowed its start gets a search of its own, if its criterion is this near the best.
+CONTENDER = 10.0
 # k-means starts for a wide model, in each metric, however small the budget.
 FEWEST_KMEANS = 2
 # To most kinds of start, a row beyond this many spreads from the centre is no more attractive as a seed.

@@ -22,6 +22,7 @@ from .search.improving import improve
 from .search.labelled import labelled_runs
 from .search.leader import Leader
 from .search.moves import freeable
+from .search.partitions import Partitions
 from .search.race import Race
 from .search.samples import widths_beside_heavy_rows
 from .search.search import best_runs, new_race
@@ -50,6 +51,7 @@ class Fit:
             self.steps = self.trials.steps
         self._runs: Runs | None = None
         self.leader: Leader | None = None  # if this fit is one candidate among several
+        self.partitions: Partitions | None = None  # to start from, roughly, in place of a search
 
     @lazy
     def race(self) -> Race:
@@ -114,7 +116,11 @@ class Fit:
             return self._best_of(
                 self.options.n_init or (constants.MOST_STARTS if self.problem.known.fixed.masks else 1)
             )
-        runs, large = best_runs(self.race, self.leader), self.race.large
+        if self.partitions is None:
+            runs, large = best_runs(self.race, self.leader), self.race.large
+        else:
+            large = Trials(replace(self.steps, is_outrun=np.ones(1, bool)), self.partitions.sample)
+            runs = self.partitions.best_run(large, self.options.max_iter)
         if large.steps.is_outrun is not None:
             self.trials = self.trials.outrun(large.steps.is_outrun)
             self.steps = self.trials.steps

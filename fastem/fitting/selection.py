@@ -1,15 +1,21 @@
 """Fitting many candidates to the same rows, and choosing one by a criterion."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..core.lazy import lazy
 from ..core.tasks import Task
+from ..model.covariance import CLASSIC_TYPES, CovarianceModel
 from ..model.criteria import criterion
 from ..sources.source import Source
+from . import constants
 from .fit import new_fit, opened_problem
+from .initial import InitialValues
 from .options import FitOptions, OnPass
 from .problem import Problem
 from .search.leader import Leader
+from .search.partitions import Partitions
 
 # On large data, each candidate gets this many passes at a time, for as long as it may still win:
 # that is, if its last gains, kept up this many times over, would close its gap to the leader.
@@ -21,7 +27,7 @@ STANDING = np.dtype([("adjusted", float), ("n_components", float), ("score", flo
 class Candidate:
     """One model's fit to each of a problem's groups, as far as it has got.
 
-    `best_so_far` is the `standing` of each group's best smaller model.
+    `best_so_far` is the `standing` of each group's best smaller model. With `partitions`, it makes no search.
     """
 
     def __init__(
@@ -31,15 +37,29 @@ class Candidate:
         criterion_name: str,
         best_so_far: np.ndarray | None,
         on_pass: OnPass = None,
+        partitions: Partitions | None = None,
     ) -> None:
         self.options, self._criterion, self._on_pass, self._problem = options, criterion_name, on_pass, problem
         self._fit, size = new_fit(problem, options), problem.count.size
+        self._fit.partitions, self.is_borrowed = partitions, partitions is not None
         if best_so_far is not None:
             to_beat = (criterion(criterion_name, options.n_parameters, 0.0, size) - best_so_far["adjusted"]) / (
                 2 * size
             )
             self._fit.leader = Leader(best_so_far["n_components"], best_so_far["score"], to_beat)
         self._take_turn(n_done=0)
+
+    def new_partitions(self) -> Partitions:
+        return Partitions(self._fit.race.large)
+
+    def refined(self) -> "Candidate":
+        """The better of a search of its own, and of this fit taken to its end."""
+        best = Candidate(self._problem, self.options, self._criterion, None, self._on_pass)
+        if _rank(best) > _rank(self):
+            onward = replace(self.options, initial=InitialValues(self.results.parameters))
+            best = min(best, Candidate(self._problem, onward, self._criterion, None, self._on_pass), key=_rank)
+            best.options = self.options
+        return best
 
     def go_on(self) -> None:
         self._take_turn(int(self.results.n_passes[0]))
@@ -99,21 +119,40 @@ def choose(
         shared.provisional = False
         shared.check_enough_rows(shared.n_effective[0])
         shared.check_every_column_is_observed()
-        candidates: list[Candidate] = []
-        for options in choices:
-            if options.shape.n_components <= shared.n_effective[0]:
-                alike = (
-                    each.standing for each in candidates if each.options.shape.covariance is options.shape.covariance
-                )
-                best_so_far = min(alike, key=lambda standing: standing["adjusted"][0], default=None)
-                candidates.append(
-                    Candidate(
-                        shared.reshaped(options.shape, options.known), options, criterion_name, best_so_far, on_pass
-                    )
-                )
+        choices = [options for options in choices if options.shape.n_components <= shared.n_effective[0]]
+        candidates = _first_fits(shared, choices, criterion_name, on_pass)
         while True:
-            # In one column, several types are the same model; rounding must not choose among them.
-            best = min(candidates, key=lambda each: each.adjusted.round(2)[0])
-            if not (rivals := [each for each in candidates if each.may_reach(best.adjusted[0])]):
+            best = min(candidates, key=_rank)
+            if rivals := [each for each in candidates if each.may_reach(best.adjusted[0])]:
+                min(rivals, key=_rank).go_on()
+            elif (nearest := min((each for each in candidates if each.is_borrowed), key=_rank, default=None)) and (
+                _rank(nearest) < _rank(best) + constants.CONTENDER
+            ):
+                candidates[candidates.index(nearest)] = nearest.refined()
+            else:
                 return best, candidates
-            min(rivals, key=lambda each: each.adjusted[0]).go_on()
+
+
+def _rank(candidate: Candidate) -> float:
+    """In one column, several types are the same model; rounding must not choose among them."""
+    return round(candidate.adjusted.item(), 2)
+
+
+def _first_fits(problem: Problem, choices: list[FitOptions], criterion_name: str, on_pass: OnPass) -> list[Candidate]:
+    """The four classic types differ most, so they are searched first. Then the others can start from their fits."""
+    fits: dict[FitOptions, Candidate] = {}
+    partitions: dict[int, Partitions] = {}
+    leaders: dict[CovarianceModel, Candidate] = {}
+    may_lend = len({options.shape.covariance for options in choices}) > len(CLASSIC_TYPES)
+    for options in sorted(choices, key=lambda options: options.shape.covariance.classic_name is None):
+        shape, lent = options.shape, partitions.get(options.shape.n_components)
+        borrowed = lent if lent is not None and len(lent) >= len(CLASSIC_TYPES) else None
+        leader = leaders.get(shape.covariance)
+        best_so_far = leader.standing if leader and borrowed is None else None
+        reshaped = problem.reshaped(shape, options.known)
+        fits[options] = fit = Candidate(reshaped, options, criterion_name, best_so_far, on_pass, borrowed)
+        leaders[shape.covariance] = min(leader or fit, fit, key=_rank)
+        if may_lend and options.is_searched and shape.n_weights > 1 and not options.known.has_labels:
+            partitions[shape.n_components] = lent = fit.new_partitions() if lent is None else lent
+            lent.add(fit.results.parameters)
+    return [fits[options] for options in choices]

@@ -15,6 +15,7 @@ from ..steps.textbook import Steps
 from .budget import Budget
 from .leader import Leader, is_hopeless, lag_of
 from .mergers import Mergers
+from .partitions import partitioned_by
 from .race import Race
 from .starts import VARIED, Starts
 from .trials import Trials, lack_of_rows
@@ -40,7 +41,7 @@ def wide_winners(race: Race, leader: Leader | None) -> Runs:
     if leader is None or large.is_starved:
         return _searched(race, diagonal, racers)
     glance = diagonal.small.best_of(racers, 1)
-    runs = race.budget.run(large, _partitioned_by(large, glance.best), constants.SHORT_RUN)
+    runs = race.budget.run(large, partitioned_by(large, glance.best), constants.SHORT_RUN)
     is_given_up = is_hopeless(lag_of(runs, large, leader), runs, leader)
     if (hopeful := np.flatnonzero(~is_given_up)).size:
         runs[hopeful] = _searched(race, diagonal, racers[np.flatnonzero(~is_given_up[racers.groups])])
@@ -50,13 +51,13 @@ def wide_winners(race: Race, leader: Leader | None) -> Runs:
 
 def _searched(race: Race, diagonal: Race, racers: Runs) -> Runs:
     large, mixtures = race.large, diagonal.winners(racers)
-    runs = _partitioned_by(large, mixtures.best)
+    runs = partitioned_by(large, mixtures.best)
     is_plain, is_misled = _judged(large, runs)
     if not (hard := np.flatnonzero(~is_plain)).size:
         return runs
     entrants = runs[hard]
     if race.kinds is VARIED and lack_of_rows(runs.shape, large.n_rows).any():
-        entrants = _partitioned_by(large, _with_kmeans(diagonal, mixtures[hard]))
+        entrants = partitioned_by(large, _with_kmeans(diagonal, mixtures[hard]))
     runs[hard] = (
         _best_as_they_are(large, entrants) if large.is_starved else _raced(race, runs.groups[hard], entrants, is_misled)
     )
@@ -71,19 +72,6 @@ def _judged(trials: Trials, runs: Runs) -> tuple[np.ndarray, np.ndarray]:
     mergers, is_misled = Mergers(trials.assess(runs).widened), np.zeros(trials.problem.n_groups, bool)
     is_misled[runs.groups] = mergers.is_idle.any(axis=1) | (mergers.losses.min(axis=1) < trials.clear_gain[runs.groups])
     return mergers.have_distinct_means(trials.n_rows[runs.groups]).min(axis=1), is_misled
-
-
-def _partitioned_by(trials: Trials, models: Parameters) -> Runs:
-    """Runs from the labels of models that may have another covariance type. Equal labellings count once."""
-    assert trials.sample is not None
-    k = models.shape.n_weights
-    labels, new = trials.estep.per_row(models, Task.LABELS) % k, np.arange(len(models))
-    if len(labels) > len(set(models.groups.tolist())):
-        marks = np.arange(labels.shape[1]) ** 1.5 * (trials.sample.shares[models.groups] > 0)
-        sums = np.bincount((labels + k * new[:, None]).ravel(), marks.ravel(), k * len(labels))
-        keys = np.c_[models.groups, np.sort(sums.reshape(-1, k), axis=1)]  # they ignore the order of the components
-        new = np.sort(np.unique(keys, axis=0, return_index=True)[1])
-    return trials.started(trials.moments_of(labels[new], models.groups[new]))
 
 
 def _with_kmeans(diagonal: Race, mixtures: Runs) -> Parameters:
