@@ -39,7 +39,7 @@ class MStep:
             values = self.posterior(moments).values(moments, regulariser.added)
             regulariser = Regulariser(0.0, regulariser.floors)
         else:
-            values = self.fixed.imposed_on(moments)
+            values = self.fixed.imposed_on(_for_a_start(moments) if shape.is_student and previous is None else moments)
             values = values if self.shrinkage is None else self.shrinkage.apply(values)
         models = regulariser.factor(values.averaged())
         if shape.is_student:
@@ -59,6 +59,18 @@ class MStep:
             models.boxes[:] = self.boxes[models.groups]
         self.fixed.restore(models)
         return models
+
+
+def _for_a_start(moments: BatchMoments) -> BatchMoments:
+    """Their tail weights came from a rough model. They serve to discount wild rows, but tell nothing of the widths."""
+    start, tail_weights = moments.copy(), moments.tail_weights
+    if moments.shape.is_tied:
+        tail_weights = (moments.pulls + 1e-300).sum(axis=1, keepdims=True) / (moments.weights + 1e-300).sum(
+            axis=1, keepdims=True
+        )
+    start.covariances[:] /= np.maximum(tail_weights, 1e-300)[..., None, None]
+    start.tails[:], start.tail_weights[:] = 0.0, 1.0
+    return start
 
 
 def _keep_noise(models: Parameters, previous: Parameters | None) -> None:

@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from ..routines.student import LIGHTEST_TAIL
 from .matrices import from_diagonal
 from .parameters import Parameters, assemble
+from .shape import shape_for
 
 
 def box_between(corners: np.ndarray) -> np.ndarray:
@@ -28,11 +30,14 @@ def with_density(boxes: np.ndarray, density: float) -> np.ndarray:
 
 
 def noise_as_component(models: Parameters) -> Parameters:
-    """Plain Gaussians, the last of which has the mean and variances of the noise."""
-    shape, n_models = models.shape.of_plain_gaussians(models.shape.n_weights), len(models)
+    """With free covariances, and one more component, which has the mean and variances of the noise."""
+    n_models, shape = len(models), models.shape.unconstrained
+    shape = shape_for(shape.covariance.name, shape.n_weights, shape.n_features, is_student=shape.is_student)
     own = np.broadcast_to(models.covariances, (n_models, *models.shape.unconstrained.covariance_shape))
     covariances = np.concatenate([own, from_diagonal(shape, models.boxes[:, 1:] ** 2 / 12)], axis=1)
     plain = assemble(
         shape, models.all_weights, np.concatenate([models.means, models.boxes[:, :1]], axis=1), covariances
     )
+    if shape.is_student:
+        plain.tails[:] = np.c_[models.tails, np.full(n_models, LIGHTEST_TAIL)]
     return Parameters(shape, plain.table, models.groups)

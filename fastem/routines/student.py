@@ -53,7 +53,7 @@ def expect_tails(fields: np.ndarray, table: np.ndarray) -> None:
 
 @routine(INTEGERS, TABLE)
 def fit_tails(fields: np.ndarray, table: np.ndarray) -> None:
-    """Turn the tails of moments into those of parameters. A zero says that no rows have been weighed yet."""
+    """Turn the tails of moments into those of parameters. A component without rows starts afresh."""
     storage = read_storage(fields)
     d = storage.n_features
     for m in range(table.shape[0]):

@@ -59,11 +59,9 @@ def prepare_tails(
     return accurate
 
 
-@routine(INTEGERS, INTEGERS, FLAG, TABLE, TABLE)
-def finish_tails(
-    storage_fields: np.ndarray, size_fields: np.ndarray, were_weighed: bool, totals: np.ndarray, moments: np.ndarray
-) -> None:
-    """Follows `finish`, which took the tail weights for part of the responsibilities, if the rows `were_weighed`."""
+@routine(INTEGERS, INTEGERS, TABLE, TABLE)
+def finish_tails(storage_fields: np.ndarray, size_fields: np.ndarray, totals: np.ndarray, moments: np.ndarray) -> None:
+    """Follows `finish`, which took the tail weights for part of the responsibilities."""
     storage, sizes = read_storage(storage_fields), read_sizes(size_fields)
     k, size = storage.n_components, storage.n_features * storage.row_length
     for m in range(moments.shape[0]):
@@ -71,7 +69,7 @@ def finish_tails(
         for c in range(k):
             weighed, plain = sums[sizes.counts + c], sums[sizes.tail_sums + 2 * c]
             out[storage.tail_weights + c] = 1.0
-            if were_weighed and plain > 1e-300:
+            if plain > 1e-300:
                 out[storage.weights + c], out[storage.tail_weights + c] = (
                     plain / out[storage.total_weight],
                     weighed / plain,

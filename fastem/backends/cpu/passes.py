@@ -185,9 +185,7 @@ class Pass:
             tables.append(np.zeros((len(self._models.table), self.storage.n_moment_values)))
             finish.run(self.storage.fields, lanes.sizes.fields, lanes.exact, lanes.totals, tables[-1])
             if self.storage.is_student:
-                finish_tails.run(
-                    self.storage.fields, lanes.sizes.fields, self.task in SOFT_MOMENTS, lanes.totals, tables[-1]
-                )
+                finish_tails.run(self.storage.fields, lanes.sizes.fields, lanes.totals, tables[-1])
         return tables
 
     def scores(self) -> np.ndarray:

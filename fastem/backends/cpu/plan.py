@@ -7,7 +7,7 @@ from ...core.layout import round_up
 from ...core.lazy import lazy
 from ...core.rows import GRID
 from ...core.storage import Storage
-from ...core.tasks import GIVEN_ASSIGNMENT, HOLDING, SOFT_MOMENTS, SUMMING, Task
+from ...core.tasks import GIVEN_ASSIGNMENT, HOLDING, SUMMING, Task
 from .layouts import CACHE_LINE, NARROW, PANEL, SPARSE_FROM, SUMS, sizes_for, sums_along_rows
 from .simd.cpu import DEPTH, STRIP, VECTOR_BYTES
 from .stages import assignment, costs, diagonal_sums, gaps, masking, noise, outputs, packing, screening, student, sums
@@ -79,8 +79,8 @@ class Plan:
 
     @property
     def _n_weighed(self) -> int:
-        """The components whose rows have tail weights. A start's given or hard assignment has none."""
-        return self.storage.n_tails if self.task in SOFT_MOMENTS else 0
+        """The components whose rows have tail weights."""
+        return self.storage.n_tails if self.task in SUMMING else 0
 
     @property
     def _cost_stage(self) -> Stage:
@@ -129,7 +129,7 @@ class Plan:
             chosen.append(noise.noise_costs)
         if self.has_gaps:
             chosen += [masking.choose_masking, gaps.find_gaps] if self._masks else [gaps.find_gaps]
-        if self.task not in GIVEN_ASSIGNMENT:
+        if self.task not in GIVEN_ASSIGNMENT or self._n_weighed:
             chosen += self._cost_stages
         chosen += _TASK_STAGES[self.task]
         if self.task in SUMMING:

@@ -7,6 +7,7 @@ from ...model.parameters import Parameters, assemble
 from ...runtime.sharing import shared
 from .. import constants
 from .splits import entropy
+from .taming import tamed
 
 _BATCH_VALUES = 1 << 18
 
@@ -28,6 +29,8 @@ class Mergers:
         self._merged = self._log_determinants(self._within + between)
         widening = 0.5 * (self._merged - share * own - (1 - share) * own[others])
         self.losses = self._weights * _loss(widening, share)
+        if models.shape.is_student:
+            self.losses = np.fmin(self.losses, weights * _loss_in_tail(models, own, others))
         self.is_idle = (widening <= constants.TWINS * 4 * share * (1 - share) + 1e-9) & (share <= 0.5)
 
     def _log_determinants(self, covariances: np.ndarray) -> np.ndarray:
@@ -49,6 +52,14 @@ def _loss(widening: np.ndarray, share: np.ndarray) -> np.ndarray:
     return widening - widening / np.sqrt(
         np.sqrt(1 + np.square(np.square(widening / np.maximum(entropy(share), 1e-12))))
     )
+
+
+def _loss_in_tail(models: Parameters, log_determinants: np.ndarray, partners: tuple[np.ndarray, ...]) -> np.ndarray:
+    """What each row of a t component loses if its partner takes it in, which it can do without widening."""
+    d, variances = models.shape.n_features, np.broadcast_to(models.variances, models.means.shape)
+    squares = ((variances + (models.means - models.means[partners]) ** 2) / variances[partners]).sum(axis=2)
+    peaks = np.log(models.weights + 1e-300) - 0.5 * log_determinants
+    return np.logaddexp(0.0, peaks - 0.5 * d - peaks[partners] + 0.5 * tamed(squares, models.tails[partners], d))
 
 
 def _partners(weights: np.ndarray, means: np.ndarray, variances: np.ndarray) -> np.ndarray:

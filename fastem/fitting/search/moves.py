@@ -14,6 +14,7 @@ from ..runs import Runs
 from .mergers import Mergers
 from .score import Assessment
 from .splits import N_KINDS, splits_of
+from .taming import tamed_offsets
 from .trials import Trials
 
 _BATCH_VALUES = 1 << 17
@@ -100,6 +101,8 @@ class Moves:
         offsets[np.isnan(offsets)] = 0.0
         shares = self.sample.shares.take(places) * is_member
         totals, whiteners = shares.sum(axis=1, keepdims=True), models.whiteners[m, c % models.shape.n_covariances]
+        if models.shape.is_student:
+            offsets = tamed_offsets(offsets, whiteners, models.tails[m, c])
         gains, leaves = splits_of(models.shape, offsets, shares / totals, is_member.sum(axis=1), widths[m], whiteners)
         self._gains[m, c] = totals * gains
         bits = np.packbits(leaves, axis=1, bitorder="little")[:, 0]
@@ -161,7 +164,13 @@ class Moves:
         touched = np.zeros((len(models), shape.n_weights), bool)
         touched[plans, freed] = touched[plans, partners] = touched[plans, donors] = True
         starts = self.models[models]
-        fresh = self.trials.steps.m_step(self.trials.moments_of(edited, starts.groups))
+        if shape.is_student:  # each row keeps the tail weight that it had
+            origins = np.tile(np.arange(shape.n_components), (len(models), 1))
+            origins[plans, freed] = np.where(donors < shape.n_components, donors, freed)
+            moments = self.trials.estep.moments(starts.reordered(origins), Task.MOMENTS_OF_LABELS, edited)
+        else:
+            moments = self.trials.moments_of(edited, starts.groups)
+        fresh = self.trials.steps.m_step(moments)
         starts.all_weights[touched] = fresh.all_weights[touched]
         starts.all_weights[:] /= starts.all_weights.sum(axis=1, keepdims=True)
         touched = touched[:, : shape.n_components]
