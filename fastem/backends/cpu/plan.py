@@ -125,6 +125,9 @@ class Plan:
             chosen = [packing.pack_wide_rows]
         if is_weighted:
             chosen.append(packing.pack_weights)
+        if self._fuses_noise:
+            chosen += [*self._cost_stages, noise.responsibilities_beside_noise, self._sum_stage]
+            return [self._address(stage) for stage in chosen]
         if self.storage.has_noise and self.task not in GIVEN_ASSIGNMENT:
             chosen.append(noise.noise_costs)
         if self.has_gaps:
@@ -137,6 +140,10 @@ class Plan:
         elif self.has_gaps:
             chosen += _GAP_STAGES.get(self.task, [])
         return [self._address(stage) for stage in chosen]
+
+    @property
+    def _fuses_noise(self) -> bool:
+        return self.storage.has_noise and self.task is Task.MOMENTS and not (self.has_gaps or self.storage.is_student)
 
     @property
     def _masks(self) -> bool:
@@ -162,8 +169,10 @@ class Plan:
             masking.masked_sums if self._masks else self._sum_stage,
         ]
 
-    def stages_for_gaps(self) -> dict[str, int]:
-        """The addresses of the stages that are run again on rows whose gaps have been filled."""
+    def called_stages(self) -> dict[str, int]:
+        """The addresses of the stages that other stages call. Two are run again on rows whose gaps have been filled."""
+        if self._fuses_noise:
+            return {"softmax_stage": self._address(assignment.soft_responsibilities)}
         if not self.has_gaps:
             return {}
         sum_stage = self._address(self._sum_stage) if self.task in SUMMING else 0
@@ -195,7 +204,7 @@ class Plan:
             "sparse_percent": self._sparse_percent,
             "expects_gaps": self.has_gaps,
         }
-        fields |= self.stages_for_gaps()
+        fields |= self.called_stages()
         fields |= {name: at * size for name, at in PANEL.starts(sizes).items()}
         fields |= {name: at * 8 for name, at in SUMS.starts(sizes).items()}
         return {name: int(value) for name, value in (fields | self._scratch_offsets(pitch * size)).items()}

@@ -21,5 +21,5 @@ def precompile_passes(is_matrix: bool, is_tied: bool, n_features: int | None) ->
         plan = Plan(storage, task, lane_bytes, has_gaps)
         for row_major in (lane_bytes, True), (lane_bytes, False), (0, False):
             plan.stages(row_major, is_weighted=True)
-        plan.stages_for_gaps()
+        plan.called_stages()
     precompile_driver()

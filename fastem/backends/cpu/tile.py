@@ -61,6 +61,7 @@ SHAPE_FIELDS = {
     "clamps": _INT,  # huge values are cut down, and not refused
     "cost_stage": _INT,  # the addresses of two stages that the stages for gaps run again
     "sum_stage": _INT,
+    "softmax_stage": _INT,  # that of one that a stage for noise falls back on
     "first_component": _INT,  # the range of components that those two work on
     "last_component": _INT,
 }

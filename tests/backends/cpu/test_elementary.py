@@ -27,6 +27,8 @@ def test_exp2_meets_its_bound_and_never_gives_denormals(dtype, bound):
     np.testing.assert_allclose(result[: 2**16], np.exp2(x[: 2**16].astype(float)), rtol=bound, atol=0)
     assert result[2**16 - 1] == 1
     assert not result[2**16 :].any()
+    positive = np.linspace(0, 126, 2**16).astype(dtype)
+    np.testing.assert_allclose(applied(exp2, positive), np.exp2(positive.astype(float)), rtol=bound, atol=0)
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])

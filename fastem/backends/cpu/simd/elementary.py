@@ -38,7 +38,7 @@ def _polynomial(builder: Any, coefficients: list[float], points: list[Any]) -> l
 
 @instruction
 def exp2(vectors: Any) -> Any:
-    """2**x for x <= 0, exactly 1 at 0. Relative error: 5e-14 in float64, 3e-7 in float32."""
+    """2**x for any x that does not overflow, exactly 1 at 0. Relative error: 5e-14 in float64, 3e-7 in float32."""
     bits = vectors.dtype.bitwidth
     mantissa = _MANTISSA_BITS[bits]
     rounder = 1.5 * 2.0**mantissa  # adding it leaves the nearest integer in the low bits
