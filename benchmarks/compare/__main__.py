@@ -13,6 +13,7 @@ TABLES = [
     "acceleration",
     "groups",
     "features",
+    "models",
     "sources",
     "sweep",
     "billion",

@@ -15,7 +15,7 @@ from .em import Watch, batch_size, run_em
 from .fitted import FitResults, Fitted
 from .initial import InitialValues
 from .options import FitOptions, OnPass
-from .ordering import canonical_order, inherited_order, keeping_labels
+from .ordering import canonical_order, cheapest_orders, inherited_order, keeping_labels
 from .problem import weight_scale
 from .runs import Runs, leaders
 from .search.improving import improve
@@ -111,11 +111,11 @@ class Fit:
         if (start := self.initial.start(self.steps)) is not None:
             return Runs.new(self.steps.m_step.constrain(start), self.steps, self.initial.bound / self.steps.bound_unit)
         if self.problem.known.has_labels:
-            return labelled_runs(self.steps, self.options.max_iter, self._without_labels)
-        if not self.options.is_searched:  # which cluster suits a fixed weight or covariance is found by trying
-            return self._best_of(
-                self.options.n_init or (constants.MOST_STARTS if self.problem.known.fixed.masks else 1)
-            )
+            return labelled_runs(self.steps, self.options.max_iter, self._ordinary_fit)
+        if self.problem.known.fixed.masks:
+            return Runs.new(self.steps.m_step.constrain(self.initial.overriding(self._ordinary_fit())), self.steps)
+        if not self.options.is_searched:
+            return self._best_of(self.options.n_init or 1)
         if self.partitions is None:
             runs, large = best_runs(self.race, self.leader), self.race.large
         else:
@@ -132,12 +132,14 @@ class Fit:
             self.steps = self.trials.steps
         return runs.moved(large.n_rows, self.steps)
 
-    def _without_labels(self) -> Parameters:
-        """Nor with anything else that tells the components apart."""
-        known = self.problem.known
-        known = replace(known, has_labels=False, fixed=Fixed(tail=known.fixed.tail))
-        steps = default_steps(self.problem.reshaped(self.problem.shape, known))
-        return Fit(steps, replace(self.options, initial=InitialValues(), known=known)).first_runs().best
+    def _ordinary_fit(self) -> Parameters:
+        """One without labels or fixed parameters. Its components are in the order that suits the fixed ones."""
+        problem, fixed = self.problem, self.problem.known.fixed
+        known = replace(problem.known, has_labels=False, fixed=Fixed(tail=fixed.tail))
+        steps = default_steps(problem.reshaped(problem.shape, known))
+        models = Fit(steps, replace(self.options, initial=InitialValues(), known=known)).first_runs().best
+        models = models.reordered(canonical_order(models, problem.scales))
+        return models.reordered(cheapest_orders(fixed.losses(models))) if fixed.masks else models
 
     def _best_of(self, count: int) -> Runs:
         """Run this many starts to their ends."""

@@ -26,7 +26,7 @@ def inherited_order(earlier: Parameters, model: Parameters) -> np.ndarray:
     costs = np.log1p(np.fmin(distances, 1e300))
     if (costs.diagonal() <= costs.min(axis=1)).all():
         return np.arange(len(costs))
-    return cheapest_order(costs)
+    return _cheapest_order(costs)
 
 
 def matching_order(estep: EStep, earlier: Parameters, model: Parameters) -> np.ndarray:
@@ -37,14 +37,20 @@ def matching_order(estep: EStep, earlier: Parameters, model: Parameters) -> np.n
     pairs, sizes = list(before * k + after), estep.source.rows.group_sizes
     if sizes is not None:
         pairs = [each[:size] for each, size in zip(pairs, sizes[model.groups], strict=True)]
-    return np.array([cheapest_order(-np.bincount(each, minlength=k * k).reshape(k, k)[1:, 1:]) for each in pairs])
+    return np.array([_cheapest_order(-np.bincount(each, minlength=k * k).reshape(k, k)[1:, 1:]) for each in pairs])
 
 
 def keeping_labels(estep: EStep, earlier: Parameters, model: Parameters) -> Parameters:
     return model.reordered(matching_order(estep, earlier, model))
 
 
-def cheapest_order(costs: np.ndarray) -> np.ndarray:
+def cheapest_orders(costs: np.ndarray) -> np.ndarray:
+    """For each model, from the cost of each place and component. Where it makes no difference, they stay."""
+    costs = np.fmin(costs, 1e100) + 1e-12 * ~np.eye(costs.shape[1], dtype=bool)
+    return np.array([_cheapest_order(each) for each in costs])
+
+
+def _cheapest_order(costs: np.ndarray) -> np.ndarray:
     from scipy.optimize import linear_sum_assignment  # slow to import, and seldom needed
 
     return linear_sum_assignment(costs)[1]

@@ -255,7 +255,7 @@ class Problem:
 
     @lazy
     def boxes(self) -> np.ndarray | None:
-        """Each group's bounding box, if the model has noise. A constant column's side is its floor."""
+        """Each group's bounding box, if the model has noise. A constant column is as dense in it as in a component."""
         if not self.shape.has_noise or self.known.box is not None:
             return self.known.box
         if self.sample.is_whole:
@@ -263,7 +263,11 @@ class Problem:
             boxes = box_between(np.stack([np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)], axis=1))
         else:
             boxes = box_between(corners_of_rows(self.source)[None])
-        boxes = np.where(boxes[:, 1:] > 0, boxes, np.concatenate([self.scales.centre, self.scales.floor], axis=1))
+        boxes = np.where(
+            boxes[:, 1:] > 0,
+            boxes,
+            np.concatenate([self.scales.centre, np.sqrt(2 * np.pi) * self.scales.floor], axis=1),
+        )
         return boxes if self.known.noise_density is None else with_density(boxes, self.known.noise_density)
 
     @lazy

@@ -49,6 +49,20 @@ class Fixed:
             imposed.covariances[:, self.covariances] = self.values.covariances[:, self.covariances]
         return imposed
 
+    def losses(self, models: Parameters) -> np.ndarray:
+        """Models x K x K: what the rows of the last axis's component would lose, with the other's weight and width."""
+        assert self.values is not None
+        shape, shares = models.shape, models.weights[:, None] + 1e-300
+        losses = np.zeros((len(models), shape.n_components, shape.n_components))
+        if "weights" in self.masks:
+            ratios = (self.values.weights[..., None] + 1e-300) / shares
+            losses += self.masks["weights"][:, None] * (ratios - 1 - np.log(ratios))
+        if self.covariances is not None:
+            squares = np.einsum("kij,mcij->mkc", self.values.precisions[0], models.covariances) - shape.n_features
+            volumes = np.log(self.values.pivots).sum(axis=2)[..., None] - np.log(models.pivots).sum(axis=2)[:, None]
+            losses += self.covariances[:, None] * 0.5 * (squares + volumes)
+        return shares * losses
+
     def restore(self, models: Parameters) -> None:
         """Write the fixed values, to the bit. The other weights share what is left, in proportion."""
         if self.tail is not None:

@@ -16,7 +16,7 @@ from ...model.moments import BatchMoments
 from ...model.parameters import Parameters
 from ...sources.source import InMemory
 from .. import constants
-from ..ordering import canonical_order, cheapest_order
+from ..ordering import cheapest_orders
 from ..problem import Problem
 from ..runs import Runs
 from ..sampling import Sample
@@ -59,12 +59,12 @@ def _with_labelled_rows(problem: Problem, classes: BatchMoments) -> Sample:
 
 def _matched(problem: Problem, models: Parameters, classes: BatchMoments) -> Parameters:
     """In the order under which the labelled rows' means are likeliest."""
-    (n_groups, k, d), models = models.means.shape, models.reordered(canonical_order(models, problem.scales))
+    n_groups, k, d = models.means.shape
     centres = InMemory(Rows(classes.means.reshape(-1, d), group_sizes=np.full(n_groups, k)))
     scores = problem.estep_over(centres).per_row(models, Task.COMPONENT_SCORES)[..., :k]
     surprise = np.log1p(np.fmin(scores.max(axis=2, keepdims=True) - scores, 1e100))  # no wild row may decide alone
     costs = surprise * classes.weights[..., None] / (classes.weights.sum(axis=1)[:, None, None] + 1e-300)
-    return models.reordered(np.array([cheapest_order(each) for each in costs]))
+    return models.reordered(cheapest_orders(costs))
 
 
 def _starts(trials: Trials, classes: BatchMoments, matched: Parameters) -> Parameters:
