@@ -12,7 +12,19 @@ from fastem.runtime.cache import COMPILED_FOLDERS
 
 PACKAGE = Path(fastem.__file__).parent
 # Each may import those before it.
-LAYERS = ["errors", "core", "runtime", "routines", "model", "backends", "sources", "fitting", "plot", "estimators"]
+LAYERS = [
+    "errors",
+    "core",
+    "runtime",
+    "routines",
+    "model",
+    "backends",
+    "sources",
+    "fitting",
+    "inference",
+    "plot",
+    "estimators",
+]
 MODULES = {
     ".".join(path.relative_to(PACKAGE).with_suffix("").parts): ast.parse(path.read_text(encoding="utf-8"))
     for path in sorted(PACKAGE.rglob("*.py"))

@@ -20,6 +20,7 @@ WEIGHT = "sample_weight"
 GROUP_KEY = "groups"  # a key of any type
 ASSIGNMENT = "init_responsibilities"  # a label, or K memberships
 LABEL = "labels"  # the component that a row is known to belong to, or -1
+SINGLE_VALUED = WEIGHT, GROUP_KEY, LABEL
 Extras = dict[str, np.ndarray]
 
 

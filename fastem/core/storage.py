@@ -19,7 +19,11 @@ VALUES = Layout(
     means=lambda storage: storage.n_components * storage.n_features,
     covariances=lambda storage: storage.n_covariance_values,
 )
-PARAMETERS = Layout(**VALUES.lengths, whiteners=lambda storage: storage.n_covariance_values)
+PARAMETERS = Layout(
+    **VALUES.lengths,
+    whiteners=lambda storage: storage.n_covariance_values,
+    flats=lambda storage: storage.n_tails,  # in a fit, the directions in which no t component's rows vary
+)
 # Moments leave the box empty. `routines/student.py` says what their tails and tail weights are.
 MOMENTS = Layout(
     **VALUES.lengths, tail_weights=lambda storage: storage.n_tails, score=lambda _: 1, total_weight=lambda _: 1

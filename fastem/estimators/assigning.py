@@ -39,8 +39,10 @@ class Assigned:
         kind = before.parameters.shape.covariance.name if before and not widths else covariance_type
         checks.choice("covariance_type", kind, COVARIANCE_MODELS)
         shape = shape_for(kind, len(means), means.shape[1], before is not None and before.parameters.shape.has_noise)
-        noise_weight = 0.0 if before is None else before.parameters.noise_weights.sum()
-        weights = checks.all_weights("weights_", values["weights_"], shape, noise_weight)
+        weights = checks.finite_array("weights_", values["weights_"], (len(means),))
+        if before is not None and shape.has_noise and abs(weights.sum() - before.parameters.weights.sum()) < 1e-13:
+            weights = np.append(weights, before.parameters.noise_weights)
+        weights = checks.all_weights("weights_", weights, shape, 0.0)
         if before is not None and (reordered := self._as_reordering(before, shape, weights[: len(means)], means)):
             return reordered
 

@@ -40,6 +40,12 @@ def number(name: str, value: Any, above: float | None = None) -> float:
     return float(value)
 
 
+def share(name: str, value: Any) -> float:
+    if not (isinstance(value, Real) and 0 < float(value) < 1):
+        raise ValueError(f"{name} must be a number between 0 and 1, not {value!r}.")
+    return float(value)
+
+
 def choice(name: str, value: Any, options: Iterable[str]) -> str:
     if not isinstance(value, str) or value not in options:
         raise ValueError(f"{name} must be one of {list(options)}, not {value!r}.")
@@ -82,6 +88,15 @@ def finite_array(name: str, values: Any, shape: tuple[int, ...] | None = None) -
         array = array.reshape(shape)
     if not np.isfinite(array).all():
         raise ValueError(f"{name} holds NaN or infinity.")
+    return array
+
+
+def chances(name: str, values: Any) -> np.ndarray:
+    """In the shape that they have. NaN passes."""
+    array = as_array(values, name)
+    array = np.array(as_numbers(np.atleast_1d(array), name), np.float64).reshape(array.shape)
+    if (is_bad := (array < 0) | (array > 1)).any():
+        raise ValueError(f"{name} must lie from 0 to 1, but holds {array[is_bad][0]}.")
     return array
 
 

@@ -4,18 +4,23 @@ import zlib
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..backends.backend import PerRow
-from ..core.arguments import Data, Out
+from ..core.arguments import Data, Out, Seed
+from ..core.rows import RowFunction, Rows
 from ..core.tasks import Task
 from ..fitting.fitted import Fitted
+from ..inference.conditional import Distribution, Quantiles, Regression
+from ..inference.imputation import Imputation
 from ..model import conditioning
 from ..model.parameters import Parameters
 from ..sources.columns import column_indices
+from ..sources.opening import open_source
 from . import checks
 from .mixture import Mixture
 from .moments import digest_of
@@ -23,19 +28,21 @@ from .using import backend_of
 
 
 class WithConditioning(Mixture):
-    """The methods that fill gaps, and that make models of fewer columns."""
+    """The methods that predict some columns from others, and that make models of fewer columns."""
 
     @abstractmethod
     def _of_known(self, state: Fitted) -> Self:
         """A model with this state, and with settings that fit it."""
 
-    def impute(self, X: Data, *, out: Out = None) -> Any:
-        """Replace each missing value of the fitted columns by its conditional mean.
+    def impute(self, X: Data, *, random_state: Seed = None, out: Out = None) -> Any:
+        """Replace each missing value of the fitted columns by its conditional mean, or by a random draw.
 
         Parameters
         ----------
         X : array-like of shape (N, D), or any other source
             Rows with the fitted columns. `fit` lists the sources.
+        random_state : int, Generator or RandomState, optional
+            With one, each row's gaps are drawn together from their conditional distribution, for multiple imputation.
         out : array, or path of a .npy file, optional
             Where to write the result, a chunk at a time.
 
@@ -51,9 +58,124 @@ class WithConditioning(Mixture):
         >>> model.impute([[2, None]]).round(2)
         array([[2., 1.]])
         """
-        if out is not None:
-            return self._per_row(X, Task.IMPUTED, out)
-        return self._open(X).completed(PerRow(self._fitted.parameters, Task.IMPUTED, backend_of(self)))
+        model, backend, source = self._fitted.parameters, backend_of(self), self._open(X)
+        filling: RowFunction = PerRow(model, Task.IMPUTED, backend)
+        if random_state is not None:
+            filling = Imputation(model, backend, (int(checks.generator(random_state).integers(2**63)),))
+        return source.completed(filling) if out is None else source.map(filling, out)
+
+    def regress(
+        self,
+        X: Data,
+        target: Sequence[int | str] | int | str,
+        *,
+        return_std: bool = False,
+        quantiles: ArrayLike | None = None,
+    ) -> Any:
+        """Predict the target columns from each row's other observed columns.
+
+        Parameters
+        ----------
+        X : array-like of shape (N, D), or any other source
+            The targets' own values are ignored, and their columns may be left out.
+        target : name or position, or a sequence of T of them
+            With a sequence, each result has an axis for the targets after that for the rows.
+        return_std : bool, default=False
+            Also return the conditional standard deviations.
+        quantiles : float, or sequence of Q floats, optional
+            Return these conditional quantiles in place of the means, on a last axis if they are a sequence.
+
+        Returns
+        -------
+        ndarray of shape (N,), (N, T), (N, Q) or (N, T, Q)
+            The conditional means, or the quantiles. With `return_std`, a pair of them and the standard deviations.
+            For a Dask collection they are lazy, and a frame's results have a column for each target and quantile.
+
+        Examples
+        --------
+        >>> from fastem import GaussianMixture
+        >>> model = GaussianMixture.from_params([1], [[0, 0]], [[[1, 0.8], [0.8, 1]]], columns=["x", "y"])
+        >>> model.regress([[2.0]], "y", return_std=True)
+        (array([1.6]), array([0.6]))
+        >>> model.regress([[2.0]], "y", quantiles=[0.025, 0.975]).round(2)
+        array([[0.42, 2.78]])
+        """
+        state, targets = self._fitted, self._indices(list(checks.one_or_more(target)))
+        has_deviation, d = checks.flag("return_std", return_std), self.n_features_in_
+        chances = (
+            np.empty(0)
+            if quantiles is None
+            else checks.chances("quantiles", checks.finite_array("quantiles", quantiles))
+        )
+        if len(targets) == d:
+            raise ValueError("regress needs a column that is no target. For the targets alone, use `marginal`.")
+        if quantiles is not None and (chances.ndim > 1 or not chances.size):
+            raise ValueError(f"quantiles must be a number or a list of numbers, but has shape {chances.shape}.")
+        source = open_source(
+            X, fitted=state.names and tuple(name for j, name in enumerate(state.names) if j not in targets)
+        )
+        if source.n_features not in (d, d - len(targets)):
+            raise ValueError(f"X has {source.n_features} features, but must have all {d}, or all but the targets.")
+        function = Regression(
+            state.parameters, backend_of(self), tuple(targets), has_deviation, tuple(chances.tolist())
+        )
+        table, places = source.map(function), np.arange(function.row_shape[0]).reshape(len(targets), -1)
+        places = places[0] if isinstance(target, str | Integral) else places
+        wanted = places[..., 0] if quantiles is None else places[..., 1 + has_deviation :]
+        found = _picked(table, wanted[..., 0] if quantiles is not None and not np.ndim(quantiles) else wanted)
+        return (found, _picked(table, places[..., 1])) if has_deviation else found
+
+    def cdf(self, X: Data | float, *, out: Out = None) -> Any:
+        """For a model with one column: the chance of a value at or under each of these.
+
+        Parameters
+        ----------
+        X : float, array-like of shape (N,), or any other source
+            The values.
+        out : array, or path of a .npy file, optional
+            Where to write the result, a chunk at a time.
+
+        Returns
+        -------
+        float, or ndarray of shape (N,)
+
+        Examples
+        --------
+        >>> from fastem import GaussianMixture
+        >>> GaussianMixture.from_params([0.5, 0.5], [0, 10], [1, 1], "diag").cdf([0, 5]).round(2)
+        array([0.25, 0.5 ])
+        """
+        function = Distribution(self._of_one_column("cdf"), backend_of(self))
+        return float(self._open([X]).map(function)[0]) if isinstance(X, Real) else self._open(X).map(function, out)
+
+    def ppf(self, q: ArrayLike) -> Any:
+        """For a model with one column: its quantiles, which are the inverse of `cdf`.
+
+        Parameters
+        ----------
+        q : float or array-like
+            Chances, from 0 to 1.
+
+        Returns
+        -------
+        float, or ndarray shaped like `q`
+
+        Examples
+        --------
+        >>> from fastem import GaussianMixture
+        >>> round(GaussianMixture.from_params([0.5, 0.5], [0, 10], [1, 1], "diag").ppf(0.75), 2)
+        10.0
+        """
+        function, chances = Quantiles(self._of_one_column("ppf"), backend_of(self)), checks.chances("q", q)
+        points = function(Rows(chances.reshape(-1, 1))).reshape(chances.shape)
+        return points if points.ndim else float(points)
+
+    def _of_one_column(self, method: str) -> Parameters:
+        if self.n_features_in_ > 1:
+            raise ValueError(
+                f"{method} is for one column, but the model has {self.n_features_in_}. Use `marginal` first."
+            )
+        return self._fitted.parameters
 
     def marginal(self, columns: Sequence[int | str] | int | str) -> Self:
         """The model of some columns.
@@ -117,3 +239,12 @@ class WithConditioning(Mixture):
             )
             derived.random_state = zlib.crc32(origin.encode())
         return derived
+
+
+def _picked(table: Any, places: np.ndarray) -> Any:
+    """Some columns of an array or of a Dask collection, on the axes that `places` has."""
+    if hasattr(table, "columns"):
+        return table[places.ravel().tolist() if places.ndim else int(places)]
+    if places.ndim == 2:
+        return np.stack([_picked(table, each) for each in places], axis=1)
+    return table[:, places.tolist()].copy()

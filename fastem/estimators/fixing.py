@@ -73,6 +73,8 @@ def _assembled(shape: Shape, initial: InitialValues) -> Parameters:
 
 def all_but(update: Iterable[str] | str, shape: Shape, masks: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """These masks, and whole ones for all that `update` does not name."""
+    if isinstance(update, Mapping):
+        raise ValueError("update takes names alone. To keep some components as they are, use the setting `fixed`.")
     updated = {_block("update", name, shape) for name in checks.one_or_more(update)}
     kept = (block for block in (_STUDENT_BLOCKS if shape.is_student else _BLOCKS).values() if block not in updated)
     return masks | dict.fromkeys(kept, np.ones(shape.n_components, bool))

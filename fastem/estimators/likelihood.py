@@ -19,16 +19,18 @@ from ..model.shape import Shape, shape_for
 from ..sources.columns import column_names
 from . import checks
 from .attributes import attribute, with_state
+from .bootstrap import WithBootstrap
 from .conditioning import WithConditioning
 from .criteria import WithCriteria
 from .fixing import fixed_values
 from .protocol import accepted_settings
+from .surprise import WithSurprise
 from .updating import WithUpdates
 
 FixedSetting: TypeAlias = Mapping[str, Iterable[int] | int] | Iterable[str] | str | None
 
 
-class LikelihoodMixture(WithCriteria, WithConditioning, WithUpdates):
+class LikelihoodMixture(WithCriteria, WithConditioning, WithSurprise, WithBootstrap, WithUpdates):
     """Checks their own settings, and makes models from given parameters."""
 
     weights_init: ArrayLike | None
@@ -73,7 +75,12 @@ class LikelihoodMixture(WithCriteria, WithConditioning, WithUpdates):
     def _given_start(self, shape: Shape) -> InitialValues:
         initial = InitialValues()
         if self.weights_init is not None:
-            initial.weights = checks.all_weights("weights_init", self.weights_init, shape, FIRST_NOISE)
+            is_fixed = self.fixed is not None and "weights" in checks.one_or_more(self.fixed)
+            initial.weights = checks.all_weights("weights_init", self.weights_init, shape, FIRST_NOISE * (not is_fixed))
+            if is_fixed and shape.has_noise and not initial.weights[-1]:
+                raise ValueError(
+                    "weights_init must sum to less than 1 and leave the noise its share, if weights are fixed."
+                )
         if self.means_init is not None:
             initial.means = checks.finite_array("means_init", self.means_init, (shape.n_components, shape.n_features))
         if self.precisions_init is not None:

@@ -19,6 +19,7 @@ from ..fitting.online.warm_up import warm_up
 from ..fitting.problem import weight_scale
 from ..model.fixed import Fixed
 from ..model.moments import BatchMoments
+from ..model.noise import with_density
 from ..model.parameters import Parameters
 from ..sources.opening import open_source
 from ..sources.source import NoRows
@@ -36,6 +37,7 @@ class WithUpdates(Mixture):
     """The methods that take single steps of EM."""
 
     half_life: float | None
+    fixed: Any
 
     @abstractmethod
     def _known(self, start: Parameters) -> Known:
@@ -101,6 +103,8 @@ class WithUpdates(Mixture):
         batch, known = taken_under(state.parameters, moments), self._known(state.parameters)
         regulariser = state.regulariser_for(checks.number_or_auto("reg_covar", self.reg_covar))
         parameters = MStep(regulariser, fixed=known.fixed)(batch, state.parameters)
+        if known.noise_density is not None:
+            parameters.boxes[:] = with_density(parameters.boxes, known.noise_density)
         self._state = state.stepped_to(parameters, regulariser, batch.total_weight, (*state.bounds, batch.score), known)
         return self
 
@@ -142,7 +146,8 @@ class WithUpdates(Mixture):
         state, extras = None if self._state is None else self._fitted, {WEIGHT: sample_weight, LABEL: labels}
         source = open_source(X, extras, columns) if state is None else self._open(X, extras, columns)
         if state is None or state.n_young_rows is not None:
-            options = with_labels(fit_options(self, source.n_features), source, labels)
+            earlier = None if self.fixed is None else state  # it has the values to keep
+            options = with_labels(fit_options(self, source.n_features, earlier), source, labels)
             with progress(source, self.verbose, self.verbose_interval) as on_pass:
                 self._state = warm_up(state, source, options, self._checked_half_life(), on_pass)
         else:

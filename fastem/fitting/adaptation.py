@@ -18,6 +18,7 @@ def adapted(model: Parameters, rows: BatchMoments, relevance: float, fixed: Fixe
         result.means[:] = (prior + rows).means
     else:
         result = MStep(Regulariser(0.0, floors), fixed=fixed)(prior + rows, model)
+        result.flats[:] = 0.0
     counts = rows.all_weights * rows.total_weight
     weights = (counts * rows.all_weights + relevance * model.all_weights) / (counts + relevance)
     result.all_weights[:] = weights / weights.sum()

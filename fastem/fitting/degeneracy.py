@@ -23,7 +23,7 @@ def diagnose(problem: Problem, is_flat: np.ndarray, is_stray: np.ndarray) -> tup
 
     Rounded columns are flat all the time.
     """
-    scales, k = problem.scales, problem.shape.n_components
+    scales, k = problem.scales, problem.known.fewest_rows(problem.shape)
     if is_flat.any():
         # So are the blank pixels of images, or words that never occur.
         is_all_rounded = scales.is_rounded.any(axis=2) & (scales.is_rounded | scales.is_constant).all(axis=2)

@@ -47,6 +47,7 @@ class Fitted:
         self, model: Parameters, regulariser: Regulariser, seen: float, bounds: tuple[float, ...], known: Known
     ) -> "Fitted":
         """After one more M-step, with no fit around it."""
+        model.flats[:] = 0.0  # the user's model is a plain t mixture
         degenerate = np.broadcast_to(regulariser.is_binding(model)[0].any(axis=1), model.weights[0].shape).copy()
         return Fitted(
             model, regulariser, degenerate, self.names, bounds, False, seen, n_known=known.n_parameters(model.shape)

@@ -59,7 +59,9 @@ def fit_each(rows: GroupedRows, choices: list[FitOptions]) -> GroupFits:
     is_left[list(fits.failures)] = False
     require_memory_to_fit(choices[-1], int(rows.sizes.max()))
     # Larger groups need samples of their own, and the smallest may be refused.
-    is_batched = is_left & (rows.sizes <= 2 * small_size(smallest)) & (rows.sizes >= smallest.n_components)
+    is_batched = (
+        is_left & (rows.sizes <= 2 * small_size(smallest)) & (rows.sizes >= choices[0].known.fewest_rows(smallest))
+    )
     batched, most = np.flatnonzero(is_batched), max(_RUN_VALUES // (constants.MOST_STARTS * STATE.length(largest)), 1)
     batches = [
         batched[some]
@@ -125,5 +127,5 @@ def _choose_for_each(problem: Problem, choices: list[FitOptions], numbers: np.nd
 def _alike(problem: Problem) -> list[np.ndarray]:
     """The groups that have rows enough, in sets that take the same branches through a fit."""
     branches = np.packbits([*branches_of_samples(problem), *branches_of_trials(problem)], axis=0)[0]
-    kinds = np.where(problem.n_effective >= problem.shape.n_components, 1 + branches, 0)
+    kinds = np.where(problem.n_effective >= problem.known.fewest_rows(problem.shape), 1 + branches, 0)
     return [np.flatnonzero(kinds == kind) for kind in np.unique(kinds[kinds > 0])]

@@ -12,6 +12,8 @@ from .search.starts import Starts
 from .search.trials import Trials
 from .steps.textbook import Steps
 
+_LEAST_WEIGHT = 1e-3  # of an even share
+
 
 @dataclass
 class InitialValues:
@@ -38,7 +40,7 @@ class InitialValues:
         """Each group's start, if what was given places the components."""
         problem = steps.problem
         if self.model is not None:
-            return self.model.copy()
+            return problem.known.revived(self.model, _LEAST_WEIGHT / problem.shape.n_components)
         if self.is_complete:
             return self.overriding(
                 Parameters.from_values(problem.shape, 0.0, np.zeros((problem.n_groups, 1, 1)), 0.0, problem.groups)
@@ -49,7 +51,7 @@ class InitialValues:
         if self.means is None:
             return None
         moments = Starts(Trials(steps, problem.sample), problem.groups).nearest(self.means)
-        moments.weights[:] = np.maximum(moments.weights, 1e-3 / problem.shape.n_components)
+        moments.weights[:] = np.maximum(moments.weights, _LEAST_WEIGHT / problem.shape.n_components)
         # Spread about the given means, or a tight cluster beside its mean would lose its rows.
         missed = outer(problem.shape, moments.means - self.means)
         moments.covariances[:] += missed.mean(axis=1, keepdims=True) if problem.shape.is_tied else missed

@@ -109,6 +109,7 @@ class Fit:
     def first_runs(self) -> Runs:
         """Each group's run to finish on all rows."""
         if (start := self.initial.start(self.steps)) is not None:
+            self.steps.regulariser.mark_flats(start)
             return Runs.new(self.steps.m_step.constrain(start), self.steps, self.initial.bound / self.steps.bound_unit)
         if self.problem.known.has_labels:
             return labelled_runs(self.steps, self.options.max_iter, self._ordinary_fit)
@@ -183,7 +184,7 @@ class Fit:
             return self._results(runs)
         if self.is_scikit_learns:
             return self._results(runs, untailored(self.trials, self.trials.assess(runs)))
-        if not self.options.is_searched:
+        if not self.options.is_searched and self.options.repairs:
             self._repair(runs, watch)
         assessment = self.trials.assess(runs)
         scores, tailoring = likelihoods(runs, assessment) - assessment.overfit, tailor(self.trials, assessment)
@@ -225,8 +226,10 @@ class Fit:
         else:
             is_flat = np.broadcast_to(tailoring.is_flat | tailoring.is_thin, models.means.shape)
             degenerate, causes = diagnose(problem, is_flat[picks], tailoring.is_stray[picks])
+        models = models.reordered(order)
+        models.flats[:] = 0.0  # the user's model is a plain t mixture
         return FitResults(
-            models.reordered(order),
+            models,
             regulariser,
             degenerate,
             problem.source.names,

@@ -43,7 +43,8 @@ class MStep:
             values = values if self.shrinkage is None else self.shrinkage.apply(values)
         models = regulariser.factor(values.averaged())
         if shape.is_student:
-            fit_tails.run(shape.fields, models.table)
+            fit_tails.run(shape.fields, (models if previous is None else previous).table, models.table)
+            regulariser.mark_flats(models)
         if shape.has_noise:
             _keep_noise(models, previous)
         return self.constrain(models, previous)

@@ -40,6 +40,7 @@ class FitOptions:
     initial: InitialValues
     accelerate: bool = True
     prior: PriorOptions | None = None
+    repairs: bool = True  # a given start may be changed where it leaves a component idle
     known: Known = NOTHING_KNOWN
 
     @property

@@ -21,12 +21,12 @@ def canonical_order(model: Parameters, scales: ColumnScales) -> np.ndarray:
 
 def inherited_order(earlier: Parameters, model: Parameters) -> np.ndarray:
     """The order in which components that stayed where they were keep their labels, however far the others moved."""
-    variances = np.broadcast_to(earlier.variances[0], earlier.means[0].shape)
-    distances = [((model.means[0] - m) ** 2 / v).sum(axis=1) for m, v in zip(earlier.means[0], variances, strict=True)]
-    costs = np.log1p(np.fmin(distances, 1e300))
-    if (costs.diagonal() <= costs.min(axis=1)).all():
-        return np.arange(len(costs))
-    return _cheapest_order(costs)
+    widths, k = np.broadcast_to(np.sqrt(earlier.variances), earlier.means.shape), model.shape.n_components
+    distances = [(((model.means - earlier.means[:, [c]]) / widths[:, [c]]) ** 2).sum(axis=2) for c in range(k)]
+    costs, orders = np.log1p(np.fmin(np.stack(distances, axis=1), 1e300)), np.tile(np.arange(k), (len(model), 1))
+    if (has_moved := (costs.diagonal(axis1=1, axis2=2) > costs.min(axis=2)).any(axis=1)).any():
+        orders[has_moved] = [_cheapest_order(each) for each in costs[has_moved]]
+    return orders
 
 
 def matching_order(estep: EStep, earlier: Parameters, model: Parameters) -> np.ndarray:

@@ -105,6 +105,13 @@ class Problem:
         vars(other).update(_drawn=(sample, count), sample=sample, _start_seed=self._start_seed)
         return other
 
+    def of_resamples(self, sample: Sample) -> "Problem":
+        """For groups that were drawn from this problem's rows. They keep its scales and its box."""
+        other, first = self.of_groups(sample), np.zeros(len(sample.sizes), np.int64)
+        scales = ColumnScales(*(scale[first] for scale in vars(self.scales).values()))
+        vars(other).update(scales=scales, boxes=None if self.boxes is None else self.boxes[first])
+        return other
+
     def only(self, groups: np.ndarray) -> "Problem":
         """For some of its groups."""
         if len(groups) == self.n_groups:
@@ -163,7 +170,7 @@ class Problem:
     def check_enough_rows(self, n_rows: float | None) -> None:
         if n_rows == 0:
             raise ValueError("X has nothing to fit: every sample_weight is zero, or every value is missing.")
-        if n_rows is not None and n_rows < self.shape.n_components and not self.provisional:
+        if n_rows is not None and n_rows < self.known.fewest_rows(self.shape) and not self.provisional:
             raise ValueError(
                 f"n_components={self.shape.n_components} needs as many rows, but X has only {n_rows:.0f} "
                 f"(n_samples={n_rows:.0f})."
@@ -255,20 +262,27 @@ class Problem:
 
     @lazy
     def boxes(self) -> np.ndarray | None:
-        """Each group's bounding box, if the model has noise. A constant column is as dense in it as in a component."""
+        """Each group's bounding box, if the model has noise."""
         if not self.shape.has_noise or self.known.box is not None:
             return self.known.box
-        if self.sample.is_whole:
+        scales, density = self.scales, self.known.noise_density
+        if self.sample.is_whole or density is not None:
             values = self.sample.by_group(self.sample.values)
-            boxes = box_between(np.stack([np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)], axis=1))
+            corners = np.stack([np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)], axis=1)
         else:
-            boxes = box_between(corners_of_rows(self.source)[None])
-        boxes = np.where(
-            boxes[:, 1:] > 0,
-            boxes,
-            np.concatenate([self.scales.centre, np.sqrt(2 * np.pi) * self.scales.floor], axis=1),
+            corners = corners_of_rows(self.source)[None]
+        if density is not None:  # then it gives only the centre and the proportions, which no wild value may set
+            reach = constants.FARTHEST_SEED * scales.spread
+            corners = corners.clip(scales.centre - reach, scales.centre + reach)
+        # A constant column is about as dense in the box as in a component.
+        widths = (
+            np.broadcast_to(scales.spread.max(axis=2, keepdims=True), scales.floor.shape)
+            if self.shape.is_isotropic
+            else scales.floor
         )
-        return boxes if self.known.noise_density is None else with_density(boxes, self.known.noise_density)
+        boxes = box_between(corners)
+        boxes = np.where(boxes[:, 1:] > 0, boxes, np.concatenate([scales.centre, np.sqrt(2 * np.pi) * widths], axis=1))
+        return boxes if density is None else with_density(boxes, density)
 
     @lazy
     def m_step(self) -> MStep:

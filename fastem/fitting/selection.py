@@ -119,7 +119,7 @@ def choose(
         shared.provisional = False
         shared.check_enough_rows(shared.n_effective[0])
         shared.check_every_column_is_observed()
-        choices = [options for options in choices if options.shape.n_components <= shared.n_effective[0]]
+        choices = [options for options in choices if options.known.fewest_rows(options.shape) <= shared.n_effective[0]]
         candidates = _first_fits(shared, choices, criterion_name, on_pass)
         while True:
             best = min(candidates, key=_rank)

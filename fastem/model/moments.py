@@ -5,6 +5,7 @@ import numpy as np
 from ..routines.student import expect_tails
 from .batch import Batch
 from .matrices import outer
+from .parameters import Parameters
 from .shape import Shape
 
 
@@ -21,7 +22,7 @@ class BatchMoments(Batch):
         return shape.n_moment_values
 
     @classmethod
-    def of(cls, values: Batch, total_weight: float) -> "BatchMoments":
+    def of(cls, values: Parameters, total_weight: float) -> "BatchMoments":
         """The moments of rows that follow these parameters exactly."""
         moments = cls.from_values(values.shape, values.weights, values.means, values.covariances)
         moments.total_weights[:], moments.noise_weights[:], moments.tails[:] = (
@@ -30,7 +31,7 @@ class BatchMoments(Batch):
             values.tails,
         )
         if values.shape.is_student:
-            expect_tails.run(values.shape.fields, moments.table)
+            expect_tails.run(values.shape.fields, values.table, moments.table)
         return moments
 
     def _set_first_tails(self) -> None:

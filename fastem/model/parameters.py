@@ -27,6 +27,10 @@ class Parameters(Batch):
         return self.table[:, self.shape.blocks["whiteners"]].reshape(-1, *self.shape.covariance_shape)
 
     @property
+    def flats(self) -> np.ndarray:
+        return self.table[:, self.shape.blocks["flats"]]
+
+    @property
     def pivots(self) -> np.ndarray:
         """Each column's variance given the columns before it."""
         return 1 / np.square(self._diagonals("whiteners"))
@@ -39,6 +43,10 @@ class Parameters(Batch):
     @property
     def _like_covariances(self) -> tuple[np.ndarray, ...]:
         return self.covariances, self.whiteners
+
+    @property
+    def _like_tails(self) -> tuple[np.ndarray, ...]:
+        return self.tails, self.flats
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +79,16 @@ class Regulariser:
             factor_models.run(shape.fields, values.table, values.groups, first, last, self.added, limits, room, table)
 
         shared(factor_some, pieces(count, factoring_nanoseconds(shape)))
+        if shape.is_student:
+            table[:, shape.blocks["flats"]] = 0.0
         return Parameters(shape, table, values.groups)
+
+    def mark_flats(self, models: Parameters) -> None:
+        """Count the directions in which every component owes its width to these limits."""
+        if models.shape.is_student:
+            least = self.limits(models.shape)[models.groups, 1:]
+            is_flat = self.is_binding(models) | (models.variances <= (1 + 1e-9) * least)
+            models.flats[:] = np.minimum(is_flat.sum(axis=2).min(axis=1, keepdims=True), models.shape.n_features - 1)
 
     def is_binding(self, models: Parameters) -> np.ndarray:
         """Where a covariance's width in a column, given the columns before it, is mostly `added` or the floors."""

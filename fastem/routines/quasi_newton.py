@@ -156,6 +156,7 @@ def _leap(
         trial[c] /= total
     for i in range(storage.tails, storage.box):
         trial[i] = trial[i] if LIGHTEST_TAIL < trial[i] < HEAVIEST_TAIL else best[i]
+        trial[i - storage.tails + storage.flats] = best[i - storage.tails + storage.flats]
     for c in range(storage.n_covariances):
         factor_covariance(storage, trial, c, 0.0, settings + at.limits, state + at.work)
     return _is_near(storage, trial, best)

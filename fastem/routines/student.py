@@ -4,6 +4,9 @@ A row at the squared distance q counts with the tail weight u = (v + D) / (v + q
 hold each component's mean of u, and as their `tails` its mean of u - 1 - log u. The M-step finds the v under which
 that mean is expected. This is Hasannasab, Hertrich, Laus and Steidl's step. Like EM's it cannot lower the likelihood,
 and it is far longer where v is large.
+
+A flat direction adds nothing to q, so every row would seem too near, and v would be wrong. During a fit, D therefore
+leaves out the model's `flats`.
 """
 
 import math
@@ -41,25 +44,24 @@ def expected_tail(freedom: float, d: int) -> float:
     return _log_less_digamma(0.5 * freedom) - _log_less_digamma(0.5 * (freedom + d))
 
 
-@routine(INTEGERS, TABLE)
-def expect_tails(fields: np.ndarray, table: np.ndarray) -> None:
-    """Turn the tails of parameters into those of moments."""
+@routine(INTEGERS, TABLE, TABLE)
+def expect_tails(fields: np.ndarray, models: np.ndarray, table: np.ndarray) -> None:
+    """Turn a copy of the tails of these models into those of moments."""
     storage = read_storage(fields)
     for m in range(table.shape[0]):
         tails = row_of(table, m) + storage.tails
         for c in range(storage.n_components):
-            tails[c] = expected_tail(1.0 / tails[c], storage.n_features)
+            tails[c] = expected_tail(1.0 / tails[c], storage.n_features - int(row_of(models, m)[storage.flats + c]))
 
 
-@routine(INTEGERS, TABLE)
-def fit_tails(fields: np.ndarray, table: np.ndarray) -> None:
-    """Turn the tails of moments into those of parameters. A component without rows starts afresh."""
+@routine(INTEGERS, TABLE, TABLE)
+def fit_tails(fields: np.ndarray, models: np.ndarray, table: np.ndarray) -> None:
+    """Turn the tails of moments under these models into parameters. A component without rows starts afresh."""
     storage = read_storage(fields)
-    d = storage.n_features
     for m in range(table.shape[0]):
         tails = row_of(table, m) + storage.tails
         for c in range(storage.n_components):
-            tail = FIRST_TAIL
+            tail, d = FIRST_TAIL, storage.n_features - int(row_of(models, m)[storage.flats + c])
             for _ in range(40 if tails[c] > 0.0 else 0):
                 # Newton's method on logarithms, with the slope of the expectation's leading term.
                 before, slope = tail, 1.0 + 1.0 / (1.0 + d * tail)

@@ -42,17 +42,24 @@ def shared(function: Callable[[Item], T], items: Sequence[Item], is_worthwhile: 
     if not is_worthwhile or (n_threads := min(available_threads(_limit.get()), len(items))) <= 1:
         return [function(item) for item in items]
     results: list[Any] = [None] * len(items)
+    errors: dict[int, Exception] = {}
     waiting, float_errors = list(enumerate(items))[::-1], np.geterr()
 
     def work() -> None:
         with np.errstate(**float_errors), sharing_among(1), thread_limit(1):
             try:
                 while (task := _next(waiting)) is not None:
-                    results[task[0]] = function(task[1])
+                    try:
+                        results[task[0]] = function(task[1])
+                    except Exception as error:
+                        errors[task[0]] = error
+                        return
             finally:
                 waiting.clear()  # after an error or Ctrl-C, the others stop too
 
     run_in_plain_threads(work, n_threads)
+    if errors:
+        raise errors[min(errors)]  # the one that a single thread would have met
     return results
 
 

@@ -9,7 +9,7 @@ import dask.array
 import numpy as np
 
 from ..core.lazy import lazy
-from ..core.rows import ASSIGNMENT, WEIGHT, Fold, RowFunction
+from ..core.rows import SINGLE_VALUED, WEIGHT, Fold, RowFunction
 from ..runtime.threads import available_threads, thread_limit
 from .columns import Wanted
 from .local import open_local
@@ -40,6 +40,8 @@ class _Reading(NamedTuple):
         """Where `first_row` is NaN, because nothing has been counted, errors count rows within the partition."""
         if not len(values):
             return np.empty((0, *function.row_shape), function.dtype)
+        if np.isnan(first_row) and hasattr(function, "in_partition"):  # it draws random numbers by position
+            function = function.in_partition(number)
         with located(f"partition {number}" if np.isnan(first_row) else ""), thread_limit(self.n_threads):
             return open_local(values, self.wanted, {}, int(np.nan_to_num(first_row))).map(function)
 
@@ -105,7 +107,7 @@ def _cut_like(name: str, values: Any, lengths: tuple[int, ...]) -> list[Any]:
     )
     if np.isnan(array.size):
         array = array.copy().compute_chunk_sizes()
-    if array.shape[:1] != (sum(lengths),) or (name != ASSIGNMENT and array.ndim != 1):
+    if array.shape[:1] != (sum(lengths),) or (name in SINGLE_VALUED and array.ndim != 1):
         raise ValueError(f"{name} has shape {array.shape}, but X has {sum(lengths)} rows.")
     return list(np.ravel(array.rechunk((lengths, *array.shape[1:])).to_delayed()))
 

@@ -24,3 +24,8 @@ def components_labelled(source: Source, n_components: int) -> int:
             f"{LABEL} holds {label} at row {-row}, but with n_components={n_components} they end at {n_components - 1}."
         )
     return label + 1
+
+
+def count_unlabelled(chunks: Iterable[Rows]) -> np.ndarray:
+    """The rows without a label, and all rows."""
+    return np.array([(np.count_nonzero(rows.extras[LABEL] < 0), len(rows)) for rows in chunks]).sum(axis=0)

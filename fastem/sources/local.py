@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.rows import ASSIGNMENT, WEIGHT, Rows, is_readable
+from ..core.rows import SINGLE_VALUED, WEIGHT, Rows, is_readable
 from ..runtime.files import as_path
 from .columns import Wanted
 from .files import file_reader
@@ -24,7 +24,7 @@ def open_local(X: Any, wanted: Wanted, extras: dict[str, Any], first_row: int = 
     """The `extras` go by position."""
     extras = {name: values if is_stored(values) else extra_array(name, values) for name, values in extras.items()}
     for name, values in extras.items():
-        if name != ASSIGNMENT and len(values.shape) != 1:
+        if name in SINGLE_VALUED and len(values.shape) != 1:
             raise ValueError(f"{name} must have one value for each row, but has shape {values.shape}.")
     if not (extras or wanted.extras or isinstance(X, np.ndarray)) and (short := short_frame(X, wanted)) is not None:
         source: Source = InMemory(Rows(short[0], None, first_row), short[1])

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.rows import ASSIGNMENT, GROUP_KEY, LABEL, WEIGHT, Rows, is_readable
+from ..core.rows import GROUP_KEY, LABEL, SINGLE_VALUED, WEIGHT, Rows, is_readable
 from .keys import as_keys
 from .series import as_series, not_a_number, series_values
 
@@ -88,7 +88,7 @@ def extra_array(name: str, values: Any) -> np.ndarray:
 def as_extra(name: str, values: Any, n_rows: int, first_row: int = 0) -> np.ndarray:
     """The numbers or keys that these rows carry under a name."""
     array = extra_array(name, values)
-    if array.shape[:1] != (n_rows,) or (name != ASSIGNMENT and array.ndim != 1):
+    if array.shape[:1] != (n_rows,) or (name in SINGLE_VALUED and array.ndim != 1):
         hint = " To group by several columns, pass `list(zip(...))` of them." if name == GROUP_KEY else ""
         raise ValueError(f"{name} has shape {array.shape}, but X has {n_rows} rows.{hint}")
     if name == GROUP_KEY:

@@ -45,7 +45,9 @@ class _Filled:
         if end > self.array.shape[0]:
             raise ValueError(f"out has {self.array.shape[0]} rows, but X has more.")
         if block.dtype.kind == "i" and stored is not block and (stored != block).any():
-            raise ValueError(f"out has dtype {stored.dtype}, which cannot hold the label {block.max()}.")
+            raise ValueError(
+                f"out has dtype {stored.dtype}, which cannot hold the label {block[stored != block].max()}."
+            )
         self.array[self.n_rows : end], self.n_rows = stored, end
 
     def result(self) -> Any:

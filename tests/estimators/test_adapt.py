@@ -76,7 +76,10 @@ def test_what_gets_no_rows_or_is_fixed_stays(relevance):
         assert_allclose(model.adapt(nothing, relevance, ["weights", "means"]).means_, model.means_)
 
 
-@pytest.mark.parametrize(("arguments", "message"), [((-1,), "relevance must be"), ((16, ["mean"]), "A name in update")])
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [((-1,), "relevance must be"), ((16, ["mean"]), "A name in update"), ((16, {"means": [0]}), "names alone")],
+)
 def test_bad_arguments_are_refused(arguments, message):
     with pytest.raises(ValueError, match=message):
         GaussianMixture.from_params([1], [0], [1], "diag").adapt([1.0], *arguments)

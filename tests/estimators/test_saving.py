@@ -53,7 +53,7 @@ def test_every_bit_is_kept(path, estimator, kind, trip):
     assert loaded.get_params() == model.get_params()
     for name in dir(model):
         if name.endswith("_") and not name.startswith("_"):
-            assert_equal(getattr(loaded, name), getattr(model, name), name)
+            assert_equal(getattr(loaded, name, None), getattr(model, name, None), name)
     assert_array_equal(loaded.score_samples(X), model.score_samples(X))
 
 

@@ -119,3 +119,17 @@ def test_what_it_cannot_do_is_refused_by_name():
         model.means_ = [[1.0]]
     with pytest.raises(TypeError, match="estimator must be the class"):
         fastem.select([1.0, 2.0], estimator=model)
+
+
+@pytest.mark.filterwarnings("ignore::fastem.DegenerateWarning")
+@pytest.mark.parametrize("freedom", [3, 1e4])
+@pytest.mark.parametrize("extra", ["constant", "sum"])
+def test_flat_directions_do_not_change_the_other_columns(freedom, extra):
+    X = heavy_rows([3000, 3000], 2, freedom)[0]
+    wider = np.c_[X, np.ones((6000, 3)) if extra == "constant" else X.sum(axis=1)]
+    expected, model = (StudentMixture(2, random_state=0).fit(each) for each in (X, wider))
+    for found, tolerance in (model.marginal([0, 1]), 2e-3), (model.partial_fit(wider).marginal([0, 1]), 0.01):
+        assert found.score(X) == pytest.approx(expected.score(X), abs=1e-5)
+        assert_allclose(
+            np.sort(1 / found.degrees_of_freedom_), np.sort(1 / expected.degrees_of_freedom_), atol=tolerance
+        )

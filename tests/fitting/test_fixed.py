@@ -97,3 +97,25 @@ def test_a_fixed_covariance_gets_no_regularisation():
 def test_bad_settings_are_refused(settings, message):
     with pytest.raises(ValueError, match=message):
         GaussianMixture(2, **settings).fit([1.0, 2.0, 4.0])
+
+
+@pytest.mark.parametrize("gap", [3, 40])
+def test_a_population_that_one_sample_lacked_comes_back(gap):
+    rng, means = np.random.default_rng(0), [0, gap, 2 * gap]
+    model = GaussianMixture.from_params([1 / 3] * 3, means, [1, 1, 1], "diag")
+    model.set_params(fixed=["means", "covariances"], warm_start=True).fit(rng.normal(size=3000))
+    assert_allclose(model.fit(rng.normal(size=3000) + np.repeat(means, 1000)).weights_, 1 / 3, atol=0.02)
+    assert_allclose(model.fit([2.0 * gap]).weights_, [0, 0, 1], atol=0.01)  # shares need no more rows than one
+
+
+def test_fixed_weights_must_leave_the_noise_its_share():
+    X, settings = blobs((300, [0], 1), (600, [8], 1))[0], {"fixed": {"weights": [0]}, "noise": True}
+    assert GaussianMixture(2, weights_init=[0.3, 0.6], **settings).fit(X).weights_[0] == 0.3
+    with pytest.raises(ValueError, match="leave the noise its share"):
+        GaussianMixture(2, weights_init=[0.3, 0.7], **settings).fit(X)
+
+
+def test_a_young_stream_keeps_its_own_values():
+    X = blobs((300, [0], 1), (600, [8], 1))[0]
+    means = (model := GaussianMixture(2).partial_fit(X)).means_
+    assert_array_equal(model.set_params(fixed="means").partial_fit(X + 1).means_, means)

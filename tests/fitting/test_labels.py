@@ -118,3 +118,11 @@ def test_bad_labels_are_refused(labels, message):
 def test_the_bayesian_model_refuses_labels():
     with pytest.raises(ValueError, match="takes no labels"):
         fastem.BayesianGaussianMixture(2).fit([1.0, 2.0, 4.0], labels=[0, 1, -1])
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_labelled_stream_may_come_one_class_at_a_time(dtype):
+    (X, y), model = blobs((10_000, [0, 0], 1), (10_000, [2, 2], 1)), GaussianMixture(2, random_state=0)
+    for rows in np.split(np.arange(20_000), 10):
+        assert model.partial_fit(X[rows].astype(dtype), labels=y[rows]).lower_bound_ > -100
+    Mixture.of(GaussianMixture(2).fit(X, labels=y)).assert_equals(model, 2e-3)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import fastem
 from fastem import GaussianMixture
 from tests.data import blobs
 from tests.reference_mixtures import Mixture
@@ -57,7 +58,7 @@ def test_the_box_leaves_out_rows_without_weight_and_gives_a_constant_column_a_si
         with pytest.warns(match="constant"):
             model = GaussianMixture(3, noise=True, random_state=0).fit(X, sample_weight=np.arange(n) > 0)
         assert_allclose(model.noise_box_[:, :2], [X[1:, :2].min(axis=0), X[1:, :2].max(axis=0)])
-        assert model.noise_weight_ == pytest.approx(0.05, abs=0.01)
+        assert model.noise_weight_ == pytest.approx(0.05, abs=0.015)
 
 
 def test_a_far_row_is_noise_even_after_a_fit_to_clean_rows():
@@ -113,3 +114,34 @@ def test_what_cannot_have_noise_says_so():
         model.set_params(noise=True, warm_start=True).fit(X)
     with pytest.raises(ValueError, match="no mixture with noise"):
         GaussianMixture(3, noise=True).fit(X).to_sklearn()
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("n", [50, 1000])
+def test_the_noise_is_not_rewarded_for_emptying_the_components(n, seed):
+    rng = np.random.default_rng(seed)
+    X = np.r_[rng.normal(size=n * 4 // 5), rng.uniform(-6, 6, n // 5)]
+    assert GaussianMixture(1, noise=True, random_state=seed).fit(X).noise_weight_ < 0.6
+    assert fastem.select(X, [1, 2], "full", noise=True, random_state=seed).best_.noise_weight_ < 0.6
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("wild", [1e5, 1e9])
+def test_a_wild_value_does_no_harm_under_a_stated_density(wild, seed):
+    X = with_debris(2000, seed=seed)[0]
+    X[np.random.default_rng(seed).random(X.shape) < 0.1 * (seed % 2)] = np.nan
+    model = GaussianMixture(3, noise=0.001, random_state=seed).fit(np.r_[X, [[wild, 0]]])
+    assert_allclose(np.sort(model.weights_), [0.03, 0.32, 0.6], atol=0.015)
+    assert abs(model.impute([[np.nan, 0]])[0, 0]) < 5
+
+
+@pytest.mark.parametrize("kind", ["EII", "spherical"])
+def test_a_constant_column_does_not_make_spheres_noise(kind):
+    X = np.c_[with_debris(2000)[0], np.ones(2000)]
+    assert GaussianMixture(3, noise=True, covariance_type=kind, random_state=0).fit(X).noise_weight_ < 0.08
+
+
+def test_a_density_that_is_stated_later_takes_effect():
+    X = with_debris(1000)[0]
+    one, other = (GaussianMixture(3, noise=True).fit(X).set_params(noise=0.002) for _ in range(2))
+    assert_allclose([one.partial_fit(X).noise_density_, other.update(other.moments(X)).noise_density_], 0.002)

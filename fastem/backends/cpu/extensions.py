@@ -7,7 +7,7 @@ import numpy as np
 from ...routines.student import log_peak_ratio
 from ...runtime.compiling import FLAG, INTEGERS, TABLE, routine
 from ...runtime.pointers import read_storage, row_of
-from .layouts import BASE, FREEDOM, LOG_PEAK_WEIGHT, N_TAIL_CONSTANTS, PEAK_WEIGHT, STRETCH, read_sizes
+from .layouts import BASE, DIMENSIONS, FREEDOM, LOG_PEAK_WEIGHT, N_TAIL_CONSTANTS, PEAK_WEIGHT, STRETCH, read_sizes
 from .panels import NEVER, rounded
 
 _MOST_FLOAT32_FREEDOM = 2000.0  # a cost is about this many times a logarithm's rounding error
@@ -43,11 +43,12 @@ def prepare_tails(
     Returns whether float32 lanes would be accurate.
     """
     storage, sizes = read_storage(storage_fields), read_sizes(size_fields)
-    d, accurate = storage.n_features, True
+    accurate = True
     for m in range(models.shape[0]):
         model, panel = row_of(models, m), row_of(panels, m)
         for c in range(storage.n_components):
             freedom, own = 1.0 / model[storage.tails + c], panel + (sizes.tails + N_TAIL_CONSTANTS * c)
+            own[DIMENSIONS] = d = storage.n_features - int(model[storage.flats + c])
             base = panel[sizes.bases + c] - panel[sizes.base_errors + c] - log_peak_ratio(freedom, d) / math.log(2.0)
             own[BASE], own[FREEDOM], own[STRETCH] = rounded(base, is_float32), freedom, 2 * math.log(2.0) / freedom
             own[PEAK_WEIGHT] = rounded(1.0 + d / freedom, is_float32)

@@ -13,9 +13,9 @@ from .simd.cpu import VECTOR_BYTES
 NARROW = 3  # up to this many columns, some stages are compiled for the exact number
 SPARSE_FROM = 8  # below this many columns, picking out the rows that matter costs more than it saves
 CACHE_LINE = 64
-# What a panel holds of a t component with v degrees of freedom: its base; v; the factor that turns a Gaussian's cost
-# into the squared distance over v; the tail weight at its mean; and the log of that.
-BASE, FREEDOM, STRETCH, PEAK_WEIGHT, LOG_PEAK_WEIGHT, N_TAIL_CONSTANTS = range(6)
+# What a panel holds of a t component with v degrees of freedom: its base; v; the columns less its flats; the factor
+# that turns a Gaussian's cost into the squared distance over v; the tail weight at its mean; and the log of that.
+BASE, FREEDOM, DIMENSIONS, STRETCH, PEAK_WEIGHT, LOG_PEAK_WEIGHT, N_TAIL_CONSTANTS = range(7)
 
 # Packed units are `x * scale - centre`. The stages read these blocks, in the lanes' type.
 PANEL = Layout(

@@ -11,9 +11,10 @@ from ...backends.backend import Backend
 from ...core.rows import Rows
 from ...model.matrices import diagonal_of
 from ...model.moments import BatchMoments
-from ...model.noise import box_between, corners_of
+from ...model.noise import box_between, corners_of, with_density
 from ...model.parameters import Parameters
 from ...model.shape import Shape
+from ...sources.labels import count_unlabelled
 from ...sources.source import InMemory, Source
 from ..estep import EStep
 from ..extremes import corners_of_rows, widest
@@ -61,12 +62,12 @@ def step_size(seen: float, arriving: float, fading: float, half_life: float | No
     return float(settling if half_life is None else max(settling, 1 - 0.5 ** (arriving / half_life)))
 
 
-def _with_box_around(model: Parameters, source: Source) -> Parameters:
-    """The noise's box grows with the stream."""
-    corners, grown = corners_of(model.boxes[0]), model.copy()
-    wider = widest(corners, corners_of_rows(source))
-    grown.boxes[0] = np.where((wider != corners).any(axis=0), box_between(wider), model.boxes[0])
-    return grown
+def _box_for(source: Source, box: np.ndarray, density: float | None) -> np.ndarray:
+    """The noise's box grows with the stream, unless its density is stated."""
+    if density is not None:
+        return with_density(box, density)
+    wider = widest(corners := corners_of(box), corners_of_rows(source))
+    return np.where((wider != corners).any(axis=0), box_between(wider), box)
 
 
 def absorb(
@@ -80,15 +81,19 @@ def absorb(
 
     def step(part: Source) -> BatchMoments:
         nonlocal now, regulariser
-        model, seen = now.parameters, now.seen
-        if shape.has_noise and known.noise_density is None:
-            model = _with_box_around(model, part)
+        model, seen = known.revived(now.parameters, 0.1 / (now.seen + shape.n_components)), now.seen
+        regulariser.mark_flats(model)
+        if shape.has_noise:
+            model.boxes[:] = _box_for(part, model.boxes[0], known.noise_density)
         batch = EStep(part, backend, known.has_labels).moments(model)
         if not (arriving := scale * batch.total_weight):
             return batch
         history = BatchMoments.of(model, 1.0)
         diagonal_of(history.covariances)[:] -= now.regulariser.added
         fading = _MOST_FADING if seen < doubted_rows else _fading_for_overlap(model)
+        if known.has_labels:  # those rows cannot be misjudged
+            n_unlabelled, n_rows = part.reduce(count_unlabelled)
+            fading = 1 + (fading - 1) * n_unlabelled / n_rows
         size = step_size(seen, arriving, fading, half_life)
         stepped = MStep(regulariser, fixed=known.fixed)(
             history.scaled(1 - size) + batch.scaled(size / batch.total_weight), model

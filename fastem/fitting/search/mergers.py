@@ -19,6 +19,7 @@ class Mergers:
         self._shape = shape = models.shape.of_plain_gaussians(models.shape.n_components)
         weights, means, each = models.weights + 1e-300, models.means, np.arange(len(models))[:, None]
         own = np.broadcast_to(np.log(models.pivots).sum(axis=2), weights.shape)
+        self._own_weights, self._peaks = weights, np.log(weights) - 0.5 * own
         self.partners = _partners(weights, means, np.broadcast_to(models.variances, means.shape))
         others = each, self.partners
         self._weights, self._means = weights + weights[others], means
@@ -30,8 +31,16 @@ class Mergers:
         widening = 0.5 * (self._merged - share * own - (1 - share) * own[others])
         self.losses = self._weights * _loss(widening, share)
         if models.shape.is_student:
-            self.losses = np.fmin(self.losses, weights * _loss_in_tail(models, own, others))
+            self.losses = np.fmin(self.losses, weights * _loss_in_tail(models, self._peaks, others))
         self.is_idle = (widening <= constants.TWINS * 4 * share * (1 - share) + 1e-9) & (share <= 0.5)
+
+    def let_noise_take_rows(self, log_densities: np.ndarray) -> None:
+        """The last component stands for noise. Unlike a Gaussian it takes in any row without widening."""
+        noise = np.log(self._own_weights[:, -1:]) + log_densities[:, None]
+        own = self._peaks - 0.5 * self._shape.n_features * np.log(2 * np.pi * np.e)
+        losses = self._own_weights * np.logaddexp(0.0, own - noise)
+        self.partners = np.where(losses < self.losses, self._shape.n_components - 1, self.partners)
+        self.losses = np.fmin(self.losses, losses)
 
     def _log_determinants(self, covariances: np.ndarray) -> np.ndarray:
         return np.log(assemble(self._shape, self._weights, self._means, covariances).pivots).sum(axis=2)
@@ -54,11 +63,10 @@ def _loss(widening: np.ndarray, share: np.ndarray) -> np.ndarray:
     )
 
 
-def _loss_in_tail(models: Parameters, log_determinants: np.ndarray, partners: tuple[np.ndarray, ...]) -> np.ndarray:
+def _loss_in_tail(models: Parameters, peaks: np.ndarray, partners: tuple[np.ndarray, ...]) -> np.ndarray:
     """What each row of a t component loses if its partner takes it in, which it can do without widening."""
     d, variances = models.shape.n_features, np.broadcast_to(models.variances, models.means.shape)
     squares = ((variances + (models.means - models.means[partners]) ** 2) / variances[partners]).sum(axis=2)
-    peaks = np.log(models.weights + 1e-300) - 0.5 * log_determinants
     return np.logaddexp(0.0, peaks - 0.5 * d - peaks[partners] + 0.5 * tamed(squares, models.tails[partners], d))
 
 

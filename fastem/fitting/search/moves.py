@@ -6,7 +6,7 @@ import numpy as np
 
 from ...core.padding import padded_rows, similar_sizes
 from ...core.tasks import Task
-from ...model.noise import noise_as_component
+from ...model.noise import log_densities, noise_as_component
 from ...model.parameters import Parameters
 from ...runtime.sharing import shared
 from .. import constants
@@ -39,6 +39,8 @@ def freeable(assessment: Assessment, only_idle: bool) -> tuple[Parameters, Merge
     shape, models = assessment.shape, assessment.widened
     is_narrow = (models.pivots > 2 * assessment.models.pivots).any(axis=2)
     mergers = Mergers(models := noise_as_component(models) if shape.has_noise else models)
+    if shape.has_noise:
+        mergers.let_noise_take_rows(log_densities(assessment.models.boxes))
     is_free = np.zeros(models.weights.shape, bool)
     is_free[:, : shape.n_components] = mergers.is_idle[:, : shape.n_components] | is_narrow | (not only_idle)
     return models, mergers, is_free

@@ -28,11 +28,18 @@ def typical(variances: np.ndarray, votes: np.ndarray, otherwise: np.ndarray) -> 
 class Assessment:
     """How far to trust each covariance of some models, given the moments that they were made from.
 
-    `rows` is the number of rows in each component. The arrays run over models, covariances and columns.
+    `rows` is the number of rows in each component, and `n_rows` that of each model's group.
+    The arrays run over models, covariances and columns.
     """
 
     def __init__(
-        self, problem: Problem, models: Parameters, moments: BatchMoments, rows: np.ndarray, is_sampled: bool
+        self,
+        problem: Problem,
+        models: Parameters,
+        moments: BatchMoments,
+        rows: np.ndarray,
+        n_rows: np.ndarray,
+        is_sampled: bool,
     ) -> None:
         self._is_sampled = is_sampled
         self.problem, self.shape, self.models, self.moments = problem, models.shape, models, moments
@@ -41,7 +48,10 @@ class Assessment:
         self.rows, self.freedom = rows_of_covariances(self.shape, rows)
         self._own_length = self.shape.row_length if self.shape.covariance.has_free_correlations else 1
         self.shortage = shortage(self._own_length, self.freedom)
-        self.shares = np.ones_like(self.rows) if self.shape.is_tied else moments.weights
+        self.shares = 1 - moments.noise_weights.sum(axis=1, keepdims=True) if self.shape.is_tied else moments.weights
+        self._all_rows = self.rows.sum(axis=1, keepdims=True)
+        if self.shape.has_noise:
+            self._all_rows += moments.noise_weights * n_rows[:, None]
         self.variances = self.as_isotropic(np.maximum(moments.variances, 0.0))
         if self.shape.covariance.is_coupled:
             self.variances = self._as_coupled(self.variances)
@@ -213,7 +223,7 @@ class Assessment:
         component whose rows each stand for fewer.
         """
         each = constants.CHANCE_GAIN * self.shape.n_parameters / self.shape.n_covariances
-        usual = 1 / self.rows.sum(axis=1, keepdims=True)
+        usual = 1 / self._all_rows
         row_shares = self.shares / np.maximum(self.rows, 1.0) if self._is_sampled else usual
         is_empty = np.maximum(1 - self.rows, 0.0)  # leaving a component out saves nothing
         return each * ((1 - self.shortage) * row_shares - (1 - is_empty) * usual).sum(axis=1)
@@ -241,7 +251,7 @@ class Assessment:
         shape, rows = self.shape, np.maximum(self.rows, 1.0)
         each = shape.n_covariance_parameters / shape.n_covariances
         fair = np.maximum(np.log(rows), 2 * constants.CHANCE_GAIN)  # the score has refunded this much already
-        overcharge = 1 - fair / np.log(rows.sum(axis=1, keepdims=True) + 1e-9)
+        overcharge = 1 - fair / np.log(self._all_rows + (rows - self.rows).sum(axis=1, keepdims=True) + 1e-9)
         return each * (self.shortage * np.maximum(overcharge, 0.0)).sum(axis=1)
 
 

@@ -134,7 +134,7 @@ class Trials:
         rows = self.component_rows(models, moments)
         if fixed.covariances is not None:  # they need no rows
             rows = np.where(fixed.covariances, np.maximum(rows, rows_enough(models.shape.row_length)), rows)
-        return Assessment(self.problem, models, moments, rows, not self.is_all)
+        return Assessment(self.problem, models, moments, rows, self.n_rows[models.groups], not self.is_all)
 
     @lazy
     def _fits_exactly(self) -> np.ndarray:

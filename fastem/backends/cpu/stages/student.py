@@ -7,7 +7,7 @@ import math
 
 from ....routines.student import expected_tail, log_peak_ratio
 from ....runtime.compiling import hot_loop
-from ..layouts import BASE, FREEDOM, LOG_PEAK_WEIGHT, N_TAIL_CONSTANTS, PEAK_WEIGHT, STRETCH
+from ..layouts import BASE, DIMENSIONS, FREEDOM, LOG_PEAK_WEIGHT, N_TAIL_CONSTANTS, PEAK_WEIGHT, STRETCH
 from ..simd.arithmetic import fill, fma, total
 from ..simd.cpu import DEPTH
 from ..simd.elementary import log2
@@ -20,7 +20,7 @@ from .gaps import cost_aside, n_missing_in, peak_in, row_in
 def _bend_costs(tile: Tile, keeps_weights: bool) -> None:
     for k in range(tile.n_components):
         own, first = tile.tails + N_TAIL_CONSTANTS * k, k * tile.pitch
-        base, stretch, power = own[BASE], own[STRETCH], 0.5 * (own[FREEDOM] + tile.n_features)
+        base, stretch, power = own[BASE], own[STRETCH], 0.5 * (own[FREEDOM] + own[DIMENSIONS])
         peak_weight, log_peak_weight = own[PEAK_WEIGHT], own[LOG_PEAK_WEIGHT]
         costs, tail_weights, row_tails = tile.costs + first, tile.tail_weights + first, tile.row_tails + first
         for t in range(0, tile.padded_count, lanes(costs) * DEPTH):
@@ -47,14 +47,13 @@ def student_costs_and_weights(tile: Tile) -> None:
 @stage
 def student_gap_costs(tile: Tile) -> None:
     """Takes the place of `gap_costs`. A row's observed columns have a t distribution of their own, in fewer columns."""
-    d = tile.n_features
     for k in range(tile.n_components if tile.n_gaps else 0):
         cost_aside(tile, k)
         own, first = tile.tails + N_TAIL_CONSTANTS * k, k * tile.pitch
-        freedom, n_observed, base, shortfall = 1.0 * own[FREEDOM], -1, 0.0, 0.0
+        freedom, d, n_observed, base, shortfall = 1.0 * own[FREEDOM], int(own[DIMENSIONS]), -1, 0.0, 0.0
         for slot in range(tile.n_gaps):
-            if n_observed != d - n_missing_in(tile, slot):
-                n_observed = d - n_missing_in(tile, slot)
+            if n_observed != max(d - n_missing_in(tile, slot), 0):
+                n_observed = max(d - n_missing_in(tile, slot), 0)
                 base = own[BASE] + (log_peak_ratio(freedom, d) - log_peak_ratio(freedom, n_observed)) / math.log(2.0)
                 shortfall = expected_tail(freedom, d) - expected_tail(freedom, n_observed)
             growth, place = 1.0 + tile.costs[first + tile.tile_rows + slot] * own[STRETCH], first + row_in(tile, slot)
