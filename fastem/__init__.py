@@ -4,6 +4,7 @@ from . import plot
 from .errors import ConvergenceWarning, DegenerateWarning, NotFittedError
 from .estimators.bayesian import BayesianGaussianMixture
 from .estimators.bootstrap import Bootstrap
+from .estimators.detector import MixtureDetector
 from .estimators.fitting_groups import fit_groups
 from .estimators.gaussian import GaussianMixture
 from .estimators.grouped import GroupedMixtures
@@ -23,6 +24,7 @@ __all__ = [
     "GaussianMixture",
     "GroupedMixtures",
     "LikelihoodRatioTest",
+    "MixtureDetector",
     "Moments",
     "NotFittedError",
     "Selection",

@@ -34,3 +34,9 @@ def test_photograph(example):
     assert model.converged_
     assert painted.shape == (600, 512, 3)
     assert len(np.unique(painted.reshape(-1, 3), axis=0)) == 8
+
+
+def test_drifting_sensors(example):
+    rates = example("drifting_sensors")["main"]()
+    assert 0.005 < rates["refitted daily"].mean() < 0.013 and rates["leaks found"].min() > 0.95
+    assert rates["fitted once"].iloc[-1] > 0.5 and Path("detector.json").exists()

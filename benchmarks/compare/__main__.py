@@ -14,6 +14,7 @@ TABLES = [
     "groups",
     "features",
     "models",
+    "questions",
     "sources",
     "sweep",
     "billion",
@@ -34,7 +35,7 @@ if __name__ == "__main__":
         action="append",
         default=[],
         metavar=("NPY", "K", "TYPE"),
-        help="add your own rows to the fits table",
+        help="add your own rows to the fits and questions tables",
     )
     arguments = parser.parse_args()
     if unknown := set(arguments.tables) - set(TABLES):

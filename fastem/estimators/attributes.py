@@ -155,3 +155,7 @@ def with_state(model: Model, state: Fitted | Assigned | None) -> Model:
     other = object.__new__(type(model))
     vars(other).update(vars(model), _state=state)
     return other
+
+
+def state_of(model: FittedAttributes) -> Fitted:
+    return model._fitted

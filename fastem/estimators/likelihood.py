@@ -37,8 +37,8 @@ class LikelihoodMixture(WithCriteria, WithConditioning, WithSurprise, WithBootst
     means_init: ArrayLike | None
     precisions_init: ArrayLike | None
     accelerate: bool
-    noise: bool | float = False  # these defaults serve pickles from before there were such settings
-    fixed: FixedSetting = None
+    noise: bool | float
+    fixed: FixedSetting
     _takes_gaps = True
     _is_student = False
 

@@ -15,6 +15,7 @@ from . import checks, saving
 from .assigning import ASSIGNABLE, Assigned
 from .attributes import with_state
 from .bayesian import BayesianGaussianMixture
+from .detector import MixtureDetector, detector_from
 from .gaussian import GaussianMixture
 from .grouped import GroupedMixtures
 from .mixture import Mixture
@@ -32,7 +33,7 @@ def load(path: PathLike) -> Any:
 
     Returns
     -------
-    GaussianMixture, StudentMixture, BayesianGaussianMixture or GroupedMixtures
+    GaussianMixture, StudentMixture, BayesianGaussianMixture, MixtureDetector or GroupedMixtures
 
     Raises
     ------
@@ -48,6 +49,8 @@ def load(path: PathLike) -> Any:
     """
     try:
         name, settings, version, fitted = itemgetter("estimator", "settings", "version", "fitted")(saving.read(path))
+        if name == MixtureDetector.__name__:
+            return detector_from(settings, version, fitted)
         if name == GroupedMixtures.__name__:
             keys, sizes, fits = groups_from(version, fitted)
             blank = StudentMixture() if "degrees_of_freedom" in settings else GaussianMixture()

@@ -205,7 +205,7 @@ class Mixture(UsableMixture, ABC):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        vars(self).update(default_settings(self._saved_as) | state)  # an older pickle lacks the newer settings
         if state.get("_state") is not None:
             saving.check_version(state["_state"][0])
             self._state = saving.fitted_from(*state["_state"])

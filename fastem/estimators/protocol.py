@@ -20,6 +20,7 @@ class Estimator:
     """Settings, cloning, tags and the routing of `sample_weight`."""
 
     _takes_gaps = False
+    _kind = "density_estimator"
     _forwarded: tuple[str, ...] = ()  # the settings that a subclass's constructor took as *args or **kwargs
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -103,7 +104,7 @@ class Estimator:
         from sklearn.utils import InputTags, Tags, TargetTags
 
         inputs = InputTags(allow_nan=self._takes_gaps)
-        return Tags(estimator_type="density_estimator", target_tags=TargetTags(required=False), input_tags=inputs)
+        return Tags(estimator_type=self._kind, target_tags=TargetTags(required=False), input_tags=inputs)
 
     def get_metadata_routing(self) -> Any:
         """Which methods want `sample_weight` from a scikit-learn meta-estimator.
@@ -157,26 +158,6 @@ class Estimator:
         {'sample_weight': True}
         """
         return self._request("fit", sample_weight=sample_weight, labels=labels)
-
-    def set_score_request(self, *, sample_weight: bool | str | None = UNCHANGED) -> Self:
-        """Ask scikit-learn's metadata routing to pass `sample_weight` to `score`.
-
-        Parameters
-        ----------
-        sample_weight : bool, str or None, default unchanged
-            Whether to pass it, or the name that it has in the meta-estimator. None makes passing it an error.
-
-        Returns
-        -------
-        self
-
-        Examples
-        --------
-        >>> from fastem import GaussianMixture
-        >>> GaussianMixture().set_score_request(sample_weight=True).get_metadata_routing().score.requests
-        {'sample_weight': True}
-        """
-        return self._request("score", sample_weight=sample_weight)
 
 
 def _signature(cls: type) -> list[inspect.Parameter]:

@@ -1,7 +1,7 @@
 """Whether more components are needed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,9 @@ from .attributes import with_state
 from .gaussian import GaussianMixture
 from .likelihood import LikelihoodMixture, checked_estimator
 from .mixture import fit_options, warn_about
+
+# Most simulated sets have no clusters to find, which is when a search is dearest. All sets must get the same one.
+_EFFORT = 0.01
 
 
 @dataclass(frozen=True, repr=False)
@@ -106,7 +109,10 @@ def likelihood_ratio_test(
     seed = int(generator.integers(2**31))
     blanks = [checked_estimator(estimator)(count, random_state=seed, **settings) for count in counts]
     source = open_source(X, {WEIGHT: sample_weight}, columns)
-    choices, observed = [fit_options(blank, source.n_features) for blank in blanks], all_rows(source, True, "The test")
+    choices, observed = (
+        [replace(fit_options(blank, source.n_features), effort=_EFFORT) for blank in blanks],
+        all_rows(source, True, "The test"),
+    )
     (rows := observed.source).names = source.names
     null, alternative = (choose(rows, [options], "bic", None)[0] for options in choices)
     for title, candidate in ("The smaller fit", null), ("The larger fit", alternative):

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .. import plot
 from ..core.arguments import Data, Labels, Seed, Weights
 from ..core.rows import LABEL, WEIGHT
 from ..fitting.selection import Candidate, choose
 from ..model.covariance import CLASSIC_TYPES
 from ..model.criteria import CRITERIA
+from ..plot.curves import criteria
 from ..sources.opening import open_source
 from . import checks
 from .attributes import with_state
@@ -70,7 +70,7 @@ class Selection:
         >>> fastem.select(X, [1, 2], "full").plot().get_xlabel()
         'components'
         """
-        return plot.criteria(self.table_, self.criterion, self.best_, ax)
+        return criteria(self.table_, self.criterion, self.best_, ax)
 
     def __repr__(self) -> str:
         return f"Selection(best_={self.best_!r}, criterion={self.criterion!r}, {len(self.table_)} candidates)"

@@ -1,7 +1,7 @@
 """What any fitted mixture can do with rows: label them, score them, and draw new ones."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from ..sources.opening import open_for_model
 from ..sources.source import Source
 from . import checks
 from .attributes import FittedAttributes
-from .protocol import Estimator
+from .protocol import UNCHANGED, Estimator
 from .summary import Summary, summarise
 
 
@@ -168,6 +168,26 @@ class UsableMixture(Estimator, FittedAttributes):
         total, weight = self._totals(self._open(X, {WEIGHT: sample_weight}))
         return total / weight
 
+    def set_score_request(self, *, sample_weight: bool | str | None = UNCHANGED) -> Self:
+        """Ask scikit-learn's metadata routing to pass `sample_weight` to `score`.
+
+        Parameters
+        ----------
+        sample_weight : bool, str or None, default unchanged
+            Whether to pass it, or the name that it has in the meta-estimator. None makes passing it an error.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from fastem import GaussianMixture
+        >>> GaussianMixture().set_score_request(sample_weight=True).get_metadata_routing().score.requests
+        {'sample_weight': True}
+        """
+        return self._request("score", sample_weight=sample_weight)
+
     def sample(self, n_samples: int = 1, *, random_state: Seed = None) -> tuple[np.ndarray, np.ndarray]:
         """Draw random rows, in random order.
 
@@ -200,9 +220,12 @@ class UsableMixture(Estimator, FittedAttributes):
     def summary(self) -> Summary:
         """A readable table of the components, with the criteria and convergence of the fit.
 
+        Of more than 20 components it shows the 10 heaviest, and of many columns the first 24.
+
         Returns
         -------
         str
+            A notebook shows it as a table.
 
         Examples
         --------

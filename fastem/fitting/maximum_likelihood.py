@@ -55,7 +55,9 @@ class Fit:
 
     @lazy
     def race(self) -> Race:
-        return new_race(self.steps, self.options.init_params, self.options.max_iter, self.is_scikit_learns)
+        race = new_race(self.steps, self.options.init_params, self.options.max_iter, self.is_scikit_learns)
+        race.budget.left *= self.options.effort
+        return race
 
     def run(
         self,

@@ -41,6 +41,7 @@ class FitOptions:
     accelerate: bool = True
     prior: PriorOptions | None = None
     repairs: bool = True  # a given start may be changed where it leaves a component idle
+    effort: float = 1.0  # the share of the usual budget that the search may spend
     known: Known = NOTHING_KNOWN
 
     @property

@@ -96,3 +96,21 @@ class TailChances:
             look_up_tails.run(*tables, listed[some], which[some], np.empty((1, k + 1)), values)
 
         shared(convert, pieces(len(listed), 30.0 + 20 * k))
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """A detector's scores less an offset, or its labels. A row with nothing observed is no alarm."""
+
+    log_chances: TailChances
+    offset: float
+    gives_labels: bool
+    row_shape = ()
+
+    @property
+    def dtype(self) -> type:
+        return np.int64 if self.gives_labels else np.float64
+
+    def __call__(self, rows: Rows) -> np.ndarray:
+        margins = np.fmin(self.log_chances(rows), 0.0) - self.offset
+        return np.where(margins < 0, -1, 1).astype(np.int64) if self.gives_labels else margins

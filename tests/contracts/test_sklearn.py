@@ -17,7 +17,9 @@ import fastem
 
 from ..data import clusters
 
-pytestmark = pytest.mark.parametrize("Model", [fastem.GaussianMixture, fastem.BayesianGaussianMixture])
+pytestmark = pytest.mark.parametrize(
+    "Model", [fastem.GaussianMixture, fastem.StudentMixture, fastem.BayesianGaussianMixture]
+)
 X, _ = clusters(300, 2, 3, separation=12)
 WEIGHTS = np.random.default_rng(0).uniform(0.1, 3, len(X))
 

@@ -1,6 +1,7 @@
 """Summaries and plots."""
 
 import io
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -64,6 +65,60 @@ def test_column_names_are_drawn_as_text():
     axes = plot.pairs(GaussianMixture(2, random_state=0).fit(frame), frame)
     axes[0, 0].figure.savefig(io.BytesIO())
     assert [ax.get_xlabel() for ax in axes[-1]] == list(frame)
+
+
+def test_binned_rows_get_one_bar_each():
+    centres, counts = 0.58 + 0.004 * np.arange(29), np.round(90 * np.exp(-0.02 * (np.arange(29) - 17) ** 2))
+    model = GaussianMixture(1).fit(centres, sample_weight=counts)
+    heights, edges, _ = plot.density(model, centres, sample_weight=counts).patches[0].get_data()
+    np.testing.assert_allclose(np.diff(edges), 0.004)
+    np.testing.assert_allclose(heights[heights > 0], counts[counts > 0] / counts.sum() / 0.004)
+
+
+def test_heavier_rows_get_larger_dots_and_ellipses_have_a_legend():
+    frame = pd.DataFrame(clusters(300, 2, 2)[0], columns=["a", "b"]).assign(count=np.arange(300) % 3)
+    model = GaussianMixture(2, noise=True, random_state=0).fit(frame, sample_weight="count")
+    for ax in plot.pairs(model, frame, sample_weight="count")[1, 0], plot.ellipses(model, frame, sample_weight="count"):
+        sizes = ax.collections[0].get_sizes()
+        assert len(sizes) == 200 and sizes[1] == pytest.approx(2 * sizes[0])
+    assert [text.get_text().split(" (")[0] for text in ax.get_legend().get_texts()] == [
+        "component 0",
+        "component 1",
+        "noise",
+    ]
+
+
+def test_axes_show_the_bulk_and_small_clusters_but_no_wild_values():
+    X = blobs((9600, [0, 0], 1), (300, [40, 0], 1), (100, [0, 0], 1e4))[0]
+    model = GaussianMixture(3, random_state=0).fit(X)
+    for rows in X, None:
+        axes = plot.pairs(model, rows)
+        (left, right), (bottom, top) = axes[1, 0].get_xlim(), axes[1, 0].get_ylim()
+        assert -35 < left < -3 and 42 < right < 70 and -20 < bottom < -3 and 3 < top < 20
+
+
+def test_a_hopeless_curve_does_not_flatten_the_others():
+    result = select(clusters(500, 2, 3, separation=6)[0] * [1, 1000], range(1, 6), random_state=0)
+    ax, best = result.plot(), min(row["adjusted"] for row in result.table_)
+    assert ax.get_ylim()[0] < best < ax.get_ylim()[1] < best + 500
+    assert "spherical (all higher)" in [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+def test_a_large_models_summary_stays_short():
+    weights = np.arange(1.0, 513) / (256 * 513)
+    text = GaussianMixture.from_params(
+        weights, np.random.default_rng(0).normal(size=(512, 39)), np.ones(512), "spherical"
+    ).summary()
+    assert len(text.splitlines()) < 70 and max(map(len, text.splitlines())) <= 120
+    assert " 511 " in text and "other 502" in text and "first 24 columns" in text
+
+
+def test_a_notebook_gets_a_table_with_names_as_text():
+    names = ["<script>alert(1)</script>", "a & b", "$x$"]
+    html = GaussianMixture.from_params([1], [[1, 2, 3]], [1], "spherical", columns=names).summary()._repr_html_()
+    page = ElementTree.fromstring(html.replace("<br>", "<br/>"))
+    assert [cell.text for cell in page.find("table/thead/tr")] == ["component", "weight", *names]
+    assert [cell.text for cell in page.find("table/tbody/tr")] == ["0", "1", "1 (1)", "2 (1)", "3 (1)"]
 
 
 def test_convergence_and_selection_curves_show_the_recorded_values():
