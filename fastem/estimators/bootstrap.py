@@ -113,6 +113,8 @@ class WithBootstrap(Mixture):
         -----
         ConvergenceWarning
             If `max_iter` passes were too few for some refits.
+        UserWarning
+            If all refits lie far from the model, as they do on other rows than its own.
 
         Examples
         --------
@@ -132,10 +134,13 @@ class WithBootstrap(Mixture):
         models, converged = refits(source, state.parameters, options, n_resamples)
         if n_unfinished := int((~converged).sum()):
             warn(f"{n_unfinished} of {n_resamples} refits did not converge. Raise max_iter or tol.", ConvergenceWarning)
+        if _is_astray(state.parameters, models):
+            message = "The refits lie far from the model. Pass the X, sample_weight and labels that it was fitted to."
+            warn(message, UserWarning)
         resamples = _values_of(models)
         return Bootstrap(
             {name: values[0] for name, values in _values_of(state.parameters).items()},
-            {name: (values - values[0]).std(axis=0, ddof=1) for name, values in resamples.items()},  # zero if fixed
+            {name: _deviation(values) for name, values in resamples.items()},
             {
                 name: np.quantile(values, [outside, 1 - outside], axis=0, method="weibull")
                 for name, values in resamples.items()
@@ -143,6 +148,20 @@ class WithBootstrap(Mixture):
             resamples,
             float(confidence_level),
         )
+
+
+def _deviation(values: np.ndarray) -> np.ndarray:
+    """Exactly zero for a fixed value. The squares of variances could leave the range of floats, so they are scaled."""
+    apart = values - values[0]
+    unit = abs(apart).max(axis=0)
+    return unit * (apart / np.where(unit > 0, unit, 1.0)).std(axis=0, ddof=1)
+
+
+def _is_astray(model: Parameters, models: Parameters) -> bool:
+    """Whether some weight or mean of the model lies beyond those of 20 or more refits, by more than their range."""
+    widths = np.sqrt(model.variances)
+    moves = models.weights - model.weights, (models.means - model.means) / widths
+    return len(models) >= 20 and any((abs(each).min(axis=0) > np.ptp(each, axis=0) + 1e-3).any() for each in moves)
 
 
 def _values_of(models: Parameters) -> dict[str, np.ndarray]:

@@ -15,7 +15,7 @@ from ..core.arguments import Data, Out, Seed
 from ..core.rows import RowFunction, Rows
 from ..core.tasks import Task
 from ..fitting.fitted import Fitted
-from ..inference.conditional import Distribution, Quantiles, Regression
+from ..inference.conditional import Distribution, Picked, Quantiles, Regression
 from ..inference.imputation import Imputation
 from ..model import conditioning
 from ..model.parameters import Parameters
@@ -71,6 +71,7 @@ class WithConditioning(Mixture):
         *,
         return_std: bool = False,
         quantiles: ArrayLike | None = None,
+        out: Out = None,
     ) -> Any:
         """Predict the target columns from each row's other observed columns.
 
@@ -84,6 +85,8 @@ class WithConditioning(Mixture):
             Also return the conditional standard deviations.
         quantiles : float, or sequence of Q floats, optional
             Return these conditional quantiles in place of the means, on a last axis if they are a sequence.
+        out : array, or path of a .npy file, optional
+            Where to write the result, a chunk at a time. It cannot go with `return_std`.
 
         Returns
         -------
@@ -109,6 +112,8 @@ class WithConditioning(Mixture):
         )
         if len(targets) == d:
             raise ValueError("regress needs a column that is no target. For the targets alone, use `marginal`.")
+        if has_deviation and out is not None:
+            raise ValueError("out takes one result, but return_std gives two. Ask for quantiles instead.")
         if quantiles is not None and (chances.ndim > 1 or not chances.size):
             raise ValueError(f"quantiles must be a number or a list of numbers, but has shape {chances.shape}.")
         source = open_source(
@@ -119,11 +124,16 @@ class WithConditioning(Mixture):
         function = Regression(
             state.parameters, backend_of(self), tuple(targets), has_deviation, tuple(chances.tolist())
         )
-        table, places = source.map(function), np.arange(function.row_shape[0]).reshape(len(targets), -1)
+        places = np.arange(function.row_shape[0]).reshape(len(targets), -1)
         places = places[0] if isinstance(target, str | Integral) else places
         wanted = places[..., 0] if quantiles is None else places[..., 1 + has_deviation :]
-        found = _picked(table, wanted[..., 0] if quantiles is not None and not np.ndim(quantiles) else wanted)
-        return (found, _picked(table, places[..., 1])) if has_deviation else found
+        wanted = wanted[..., 0] if quantiles is not None and not np.ndim(quantiles) else wanted
+        if out is not None:
+            return source.map(Picked(function, wanted), out)
+        table, endings = source.map(function), ["", *["_std"] * has_deviation, *(f"_{each}" for each in chances)]
+        labels = [f"{state.names[j] if state.names else j}{ending}" for j in targets for ending in endings]
+        found = _picked(table, wanted, labels)
+        return (found, _picked(table, places[..., 1], labels)) if has_deviation else found
 
     def cdf(self, X: Data | float, *, out: Out = None) -> Any:
         """For a model with one column: the chance of a value at or under each of these.
@@ -146,7 +156,9 @@ class WithConditioning(Mixture):
         array([0.25, 0.5 ])
         """
         function = Distribution(self._of_one_column("cdf"), backend_of(self))
-        return float(self._open([X]).map(function)[0]) if isinstance(X, Real) else self._open(X).map(function, out)
+        if isinstance(X, Real) or (isinstance(X, np.ndarray) and not X.ndim):
+            return float(self._open(np.reshape(X, 1)).map(function)[0])
+        return self._open(X).map(function, out)
 
     def ppf(self, q: ArrayLike) -> Any:
         """For a model with one column: its quantiles, which are the inverse of `cdf`.
@@ -241,10 +253,14 @@ class WithConditioning(Mixture):
         return derived
 
 
-def _picked(table: Any, places: np.ndarray) -> Any:
-    """Some columns of an array or of a Dask collection, on the axes that `places` has."""
+def _picked(table: Any, places: np.ndarray, labels: list[str]) -> Any:
+    """Some columns of an array, on the axes that `places` has, or of a Dask frame, under their labels."""
+    if hasattr(table, "columns") and not places.ndim:
+        return table[int(places)].rename(labels[places])
     if hasattr(table, "columns"):
-        return table[places.ravel().tolist() if places.ndim else int(places)]
+        return table[places.ravel().tolist()].rename(columns=dict(enumerate(labels)))
+    if not hasattr(table, "dask"):
+        return table[:, places]
     if places.ndim == 2:
-        return np.stack([_picked(table, each) for each in places], axis=1)
-    return table[:, places.tolist()].copy()
+        return np.stack([_picked(table, each, labels) for each in places], axis=1)
+    return table[:, places.tolist()]

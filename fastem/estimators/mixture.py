@@ -269,7 +269,7 @@ def choices_of(models: list[Kind], source: Source, labels: Labels) -> dict[FitOp
 def _warm_start(earlier: Fitted, shape: Shape) -> InitialValues:
     if (old := earlier.parameters.shape) != shape:
         raise ValueError(
-            f"warm_start continues a fit with {old.n_components} {old.covariance.name} components, "
+            f"A warm_start or a bootstrap continues a fit with {old.n_components} {old.covariance.name} components, "
             "so n_components and covariance_type cannot change, nor can noise come or go."
         )
     return InitialValues(earlier.parameters, earlier.bounds[-1] if earlier.bounds else -np.inf)

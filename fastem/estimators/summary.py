@@ -42,7 +42,7 @@ def _cells(state: Fitted, weights: np.ndarray, components: np.ndarray) -> list[l
     widths = np.broadcast_to(np.sqrt(model.variances[0]), model.means[0].shape)
     rows = [["component", "weight", *["freedom"] * model.shape.is_student, *names]]
     for k in components.tolist():
-        freedom = [f"{1 / tail:.3g}" for tail in model.tails[0, k : k + 1]]
+        freedom = [f"{1 / tail:.4g}" for tail in model.tails[0, k : k + 1]]
         values = map(_mean_and_width, model.means[0, k, :d], widths[k])
         rows.append([f"{k}{'*' * bool(state.degenerate[k])}", f"{weights[k]:.4g}", *freedom, *values])
     if model.shape.has_noise:
@@ -94,7 +94,7 @@ def summarise(title: str, state: Fitted, weights: np.ndarray) -> Summary:
         f"{shape.n_features} columns, {state.n_parameters} free parameters"
     ]
     if n_passes:
-        seen = f", on {state.seen:,.10g} rows" if state.seen else ""
+        seen = f", on {state.seen:,.0f} rows" if state.seen else ""
         lines.append(f"{'Converged' if state.converged else 'Not converged'} at pass {n_passes}{seen}")
     if n_passes and state.posterior is not None:
         lines.append(f"Lower bound {state.bounds[-1]:.2f}")

@@ -62,4 +62,6 @@ class WithSurprise(Mixture):
         >>> model.explain([[0, 3]]).round(2)
         array([[-4.,  5.]])
         """
-        return self._open(X).map(Surprises(self._fitted.parameters, backend_of(self)), out)
+        source = self._open(X)
+        found = source.map(Surprises(self._fitted.parameters, backend_of(self)), out)
+        return found.rename(columns=dict(enumerate(source.names or ()))) if hasattr(found, "columns") else found

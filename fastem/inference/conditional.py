@@ -18,6 +18,7 @@ from ..runtime.sharing import shared, sharing_among
 from .patterns import patterns_of
 
 _BLOCK_VALUES = 1 << 17  # for all components; a block stays in the cache
+_FARTHEST = 1e60  # widths; a value is explained as if it were no farther, so that its square stays finite
 
 
 def conditionals(
@@ -93,7 +94,9 @@ class Surprises(BlockFunction):
     """Each value's z-score. A gap has NaN."""
 
     def _of_block(self, rows: Rows) -> np.ndarray:
-        values = rows.matrix()
+        values, means = rows.matrix(), self.model.means[0]
+        reach = _FARTHEST * np.sqrt(self.model.variances[0].max(axis=0))
+        values = np.where(np.isinf(values), values, values.clip(means.min(axis=0) - reach, means.max(axis=0) + reach))
         joint = self._for_each_component(values, rows.start, Task.COMPONENT_SCORES)
         mixtures, points = self._mixtures(values, np.arange(rows.n_features), joint), values.ravel()
         weights = mixtures.weights  # logs so far, and with the value itself among the evidence
@@ -142,6 +145,22 @@ class Regression(BlockFunction):
         parts = [mixtures.mean(), *([mixtures.standard_deviation()] if self.has_deviation else [])]
         parts += [mixtures.quantiles(np.full(len(parts[0]), chance)) for chance in self.chances]
         return np.stack(parts, axis=1).reshape(len(rows), -1)
+
+
+@dataclass(frozen=True)
+class Picked:
+    """Some of the results of a `Regression`, on the axes that `places` has."""
+
+    regression: Regression
+    places: np.ndarray
+    dtype = np.float64
+
+    @property
+    def row_shape(self) -> tuple[int, ...]:
+        return self.places.shape
+
+    def __call__(self, rows: Rows) -> np.ndarray:
+        return self.regression(rows).take(self.places, axis=1)
 
 
 class Distribution(BlockFunction):

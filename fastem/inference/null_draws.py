@@ -8,7 +8,7 @@ from ..fitting.options import FitOptions
 from ..fitting.sampling import Sample
 from ..fitting.scales import ColumnScales
 from ..model.drawing import draw_rows
-from ..model.parameters import Parameters
+from ..model.parameters import Parameters, factored
 from ..runtime.machine import require_memory
 from ..sources.grouped import GroupedRows
 from ..sources.source import InMemory
@@ -27,7 +27,7 @@ def null_likelihoods(
     )
     is_missing = np.isnan(observed.values).repeat(observed.weights.astype(int) if is_counted else 1, axis=0)
     scales, step = ColumnScales.of(observed), max(_BATCH_VALUES // is_missing.size, 1)
-    found = np.full((len(choices), n_sets), np.nan)
+    found, null = np.full((len(choices), n_sets), np.nan), _before_rounding(null, scales)
     for first in range(0, n_sets, step):
         count = min(step, n_sets - first)
         values = _rounded(
@@ -42,6 +42,15 @@ def null_likelihoods(
             for part in fit_each(rows, [options]).parts:
                 totals[first + part.groups] = part.log_likelihoods
     return found
+
+
+def _before_rounding(model: Parameters, scales: ColumnScales) -> Parameters:
+    """The fitted variances hold the rounding errors (Sheppard), which the draws must not get twice."""
+    if not scales.is_rounded.any():
+        return model
+    narrower = model.copy()
+    narrower.variances[:] -= np.minimum(scales.is_rounded * scales.step**2 / 12, 0.9 * model.pivots.min(axis=1))
+    return factored(narrower, 0.1 * model.pivots.min(axis=1))
 
 
 def _rounded(values: np.ndarray, scales: ColumnScales) -> np.ndarray:

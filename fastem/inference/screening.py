@@ -25,6 +25,7 @@ _SPARE_COMPONENTS = 3  # for clusters of anomalies
 # Two components are of one cluster if they have this share of the smaller one's rows in common, or if no column has
 # their means this many widths apart. The thin sheets that rounded readings form touch only in the second way.
 _COMMON_ROWS, _NEAR = 0.01, 3.0
+_LARGER = 1.5  # than all the anomalies, for a small cluster to count as normal
 
 
 def normal_rows(rows: TrainingRows, contamination: float) -> np.ndarray:
@@ -71,6 +72,14 @@ def _touching(model: Parameters, chances: np.ndarray, weights: np.ndarray) -> np
     return (common > _COMMON_ROWS * np.minimum(shares, shares[:, None])) | is_near
 
 
+def _smallest(shares: np.ndarray, most: float) -> np.ndarray:
+    """The clusters that total at most `most`, and stand out by their size: normal rows may have small clusters too."""
+    rising = np.sort(shares)
+    totals, nexts = rising.cumsum()[:-1], rising[1:]
+    may_end = (totals <= most) & ((nexts > most) | (nexts > _LARGER * totals))
+    return shares <= rising[:-1][may_end].max(initial=-1.0)
+
+
 def _isolated_rows(rows: TrainingRows, which: np.ndarray, most: float) -> np.ndarray:
     """Those that are most likely uniform noise, or in a small cluster that touches no other, up to `most` in all."""
     from scipy.sparse.csgraph import connected_components
@@ -79,8 +88,7 @@ def _isolated_rows(rows: TrainingRows, which: np.ndarray, most: float) -> np.nda
     survey, weights = rows.fit(which, options).state.parameters, rows.weights[which]
     chances = PerRow(survey, Task.PROBABILITIES, options.backend)(Rows(rows.blurred[which]))
     clusters = connected_components(_touching(survey, chances[:, :-1], weights), directed=False)[1]
-    is_small = np.bincount(clusters, survey.weights[0])[clusters] <= most
-    # Where they are too many to be anomalies, the normal rows have small clusters, or are uniform themselves.
-    is_aside = np.append(is_small & (survey.weights[0, is_small].sum() <= most), False)
+    is_aside = np.append(_smallest(np.bincount(clusters, survey.weights[0]), most)[clusters], False)
+    # Where noise is too common to be anomalies, the normal rows are uniform themselves.
     is_aside[-1] = survey.all_weights[0, is_aside].sum() + survey.noise_weights[0, 0] <= most
     return chances[:, is_aside].sum(axis=1) > 0.5

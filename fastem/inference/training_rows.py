@@ -36,9 +36,12 @@ class TrainingRows:
         sample = draw(source, size, int(generator.integers(2**63)), takes_gaps=True)[0]
         if not len(sample):
             raise ValueError("X has nothing to fit: every sample_weight is zero, or every value is missing.")
-        blurred = sample.values + _steps(ColumnScales.of(sample)) * generator.uniform(-0.5, 0.5, sample.values.shape)
-        weights = sample.weights if source.is_weighted else np.ones(len(sample))
-        return cls(sample.values, blurred, weights, source.names, options)
+        values, weights = sample.values, sample.weights if source.is_weighted else np.ones(len(sample))
+        if source.is_weighted and sample.has_counts[0]:  # each repeat needs its own blur and its own fold
+            repeats = np.ceil(weights * min(size / weights.sum(), 1.0)).astype(np.int64)
+            values, weights = values.repeat(repeats, axis=0), (weights / repeats).repeat(repeats)
+        blurred = values + _steps(ColumnScales.of(sample)) * generator.uniform(-0.5, 0.5, values.shape)
+        return cls(values, blurred, weights, source.names, options)
 
     def share(self, which: np.ndarray) -> float:
         return float(self.weights[which].sum() / self.weights.sum())
@@ -60,6 +63,7 @@ def _steps(scales: ColumnScales) -> np.ndarray:
     """A rounded reading stands for any value within half a step, so no component may be narrower than that.
 
     A column that is always one whole number gets a third of a step, so that another whole number is still an alarm.
+    Any other constant gets a thousandth of itself, or the fit would take its width from the other columns.
     """
-    is_whole = scales.is_constant & (scales.centre == scales.centre.round())
-    return np.where(is_whole, 1 / 3, scales.step * scales.is_rounded)[0]
+    of_constants = np.where(scales.centre == scales.centre.round(), 1 / 3, np.minimum(1e-3 * abs(scales.centre), 1 / 3))
+    return np.where(scales.is_constant, of_constants, scales.step * scales.is_rounded)[0]

@@ -47,7 +47,7 @@ def density(
     draw_density(scene, index, ax)
     ax.set_xlabel(scene.name(index), parse_math=False)
     ax.set_ylabel("density")
-    if len(model.weights_) <= MOST_IN_A_LEGEND:
+    if len(scene.components) <= MOST_IN_A_LEGEND:
         ax.legend(frameon=False)
     return ax
 
@@ -56,12 +56,12 @@ def draw_density(scene: Scene, column: int, ax: Any) -> None:
     (low, high), (values, weights), tallest = scene.limits(column), scene.observed(column), np.inf
     if len(values):
         edges = _bin_edges(values, weights, low, high)
-        heights = np.histogram(values, edges, weights=weights / weights.sum())[0] / np.diff(edges)
+        heights = np.diff(_shares_under(edges, values, weights)) / np.diff(edges)
         ax.stairs(heights, edges, fill=True, color="0.8")
         tallest, low, high = 2 * heights.max() or np.inf, edges[0], edges[-1]
     grid, parts = _parts(scene, column, low, high)
-    for k, part in enumerate(parts.T[: len(scene.model.weights_)]):
-        ax.plot(grid, part, color=f"C{k}", linewidth=1.5, label=f"component {k}")
+    for k in scene.components:
+        ax.plot(grid, parts[:, k], color=f"C{k}", linewidth=1.5, label=f"component {k}")
     if scene.noise_weight:
         ax.plot(grid, parts[:, -1], color=NOISE_COLOUR, linewidth=1.5, label="noise")
     ax.plot(grid, parts.sum(axis=1), color="black", linewidth=1, linestyle="--", label="mixture")
@@ -81,6 +81,18 @@ def _parts(scene: Scene, column: int, low: float, high: float) -> tuple[np.ndarr
     if scene.noise_weight:
         parts = np.c_[parts, np.full(len(grid), scene.noise_weight / np.ptp(model.noise_box_[:, column]))]
     return grid, parts
+
+
+def _shares_under(edges: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each value is spread halfway to its neighbours, so that an uneven grid cannot beat against the bins."""
+    distinct, which = np.unique(values, return_inverse=True)
+    shares = np.r_[0.0, np.bincount(which, weights).cumsum() / weights.sum()]
+    if len(gaps := np.diff(distinct)) < 2:
+        return shares[distinct.searchsorted(edges)]
+    beside = np.maximum(np.r_[0.0, gaps[:-1]], np.r_[gaps[1:], 0.0])
+    halves = np.where(gaps < 1.75 * beside, gaps, beside) / 2  # a much wider gap than those beside it is a real one
+    ends = np.c_[distinct - np.r_[halves[0], halves], distinct + np.r_[halves, halves[-1]]]
+    return np.interp(edges, ends.ravel(), np.c_[shares[:-1], shares[1:]].ravel())
 
 
 def _bin_edges(values: np.ndarray, weights: np.ndarray, low: float, high: float) -> np.ndarray:

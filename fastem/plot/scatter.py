@@ -53,7 +53,7 @@ def ellipses(
     _draw_ellipses(scene, _dots(scene), indices, ax := axes_or_new(ax))
     ax.set_xlabel(scene.name(indices[0]), parse_math=False)
     ax.set_ylabel(scene.name(indices[1]), parse_math=False)
-    _draw_legend(scene, ax, framealpha=0.85)
+    _draw_legend(scene, indices, ax, framealpha=0.85)
     return ax
 
 
@@ -73,8 +73,8 @@ def _draw_ellipses(scene: Scene, dots: dict[str, Any], columns: list[int], ax: A
 
     if scene.sample is not None:
         ax.scatter(*scene.sample.values[:, columns].T, **dots, alpha=0.45, linewidths=0, rasterized=True)
-    marginal, weights, angles = scene.marginal(columns), scene.model.weights_, np.linspace(0, 2 * np.pi, 100)
-    for k in np.flatnonzero(weights >= min(1e-4, weights.max())):
+    marginal, angles = scene.marginal(columns), np.linspace(0, 2 * np.pi, 100)
+    for k in scene.components:
         whitener = marginal.whiteners[0, 0 if marginal.shape.is_tied else k]
         whitener = whitener if marginal.shape.is_matrix else np.diag(whitener[:, 0])
         ring = np.linalg.solve(whitener, [np.cos(angles), np.sin(angles)])
@@ -85,12 +85,20 @@ def _draw_ellipses(scene: Scene, dots: dict[str, Any], columns: list[int], ax: A
     ax.set(xlim=scene.limits(columns[0]), ylim=scene.limits(columns[1]))
 
 
-def _draw_legend(scene: Scene, ax: Any, **style: Any) -> None:
+def _draw_legend(scene: Scene, columns: list[int], ax: Any, **style: Any) -> None:
     from matplotlib.lines import Line2D
 
-    if len(weights := scene.model.weights_) > MOST_IN_A_LEGEND:
+    if len(scene.components) > MOST_IN_A_LEGEND:
         return
-    keys = [Line2D([], [], color=f"C{k}", label=f"component {k} ({weight:.1%})") for k, weight in enumerate(weights)]
+    weights, means, (low, high) = (
+        scene.model.weights_,
+        scene.model.means_[:, columns],
+        np.array(list(map(scene.limits, columns))).T,
+    )
+    notes = np.where(((low <= means) & (means <= high)).all(axis=1), "", ", outside")
+    keys = [
+        Line2D([], [], color=f"C{k}", label=f"component {k} ({weights[k]:.1%}{notes[k]})") for k in scene.components
+    ]
     if scene.noise_weight:
         keys.append(
             Line2D([], [], color=NOISE_COLOUR, marker=".", linestyle="", label=f"noise ({scene.noise_weight:.1%})")
@@ -154,5 +162,5 @@ def pairs(
         if place == 0 and row > 0:
             ax.set_ylabel(scene.name(indices[row]), parse_math=False)
     if n > 1:
-        _draw_legend(scene, np.asarray(axes)[0, -1], frameon=False, loc="upper right")
+        _draw_legend(scene, indices, np.asarray(axes)[0, -1], frameon=False, loc="upper right")
     return axes

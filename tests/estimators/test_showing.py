@@ -75,6 +75,27 @@ def test_binned_rows_get_one_bar_each():
     np.testing.assert_allclose(heights[heights > 0], counts[counts > 0] / counts.sum() / 0.004)
 
 
+def test_an_uneven_grid_makes_no_false_peaks():
+    centimetres = (2.54 * np.random.default_rng(0).normal(67, 4, 20_000).round()).round()
+    model = GaussianMixture(1).fit(centimetres)
+    heights, edges, _ = plot.density(model, centimetres).patches[0].get_data()
+    np.testing.assert_allclose(heights, np.diff(model.cdf(edges)) / np.diff(edges), atol=0.004)
+
+
+def test_a_small_cluster_is_shown_or_said_to_be_outside():
+    for distance, note in (25, "component 1 (1.5%)"), (2500, "component 1 (1.5%, outside)"):
+        X = blobs((2955, [0, 0], 1), (45, [distance, distance], 1))[0]
+        ax = plot.ellipses(GaussianMixture(2, random_state=0).fit(X), X)
+        assert ax.get_legend().get_texts()[1].get_text() == note and (ax.get_xlim()[1] > distance) == (distance == 25)
+
+
+def test_components_that_are_not_in_use_stay_out_of_the_legend():
+    model = GaussianMixture.from_params([0.5, 0.5] + [0] * 10, np.arange(24).reshape(12, 2), np.ones(12), "spherical")
+    assert len(plot.ellipses(model).get_legend().get_texts()) == 2
+    with pytest.raises(ValueError, match="nothing to draw"):
+        plot.ellipses(model, np.full((5, 2), np.nan))
+
+
 def test_heavier_rows_get_larger_dots_and_ellipses_have_a_legend():
     frame = pd.DataFrame(clusters(300, 2, 2)[0], columns=["a", "b"]).assign(count=np.arange(300) % 3)
     model = GaussianMixture(2, noise=True, random_state=0).fit(frame, sample_weight="count")

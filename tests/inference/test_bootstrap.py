@@ -77,6 +77,20 @@ def test_a_seed_fixes_the_result_on_any_source_and_threads(tmp_path):
     assert_array_equal(model.means_, means)
 
 
+def test_forgotten_weights_are_noticed():
+    X, y = blobs((300, [0], 1), (100, [9], 1))
+    model = GaussianMixture(2).fit(X, sample_weight=1 + 9 * y)
+    with pytest.warns(UserWarning, match="refits lie far from the model"):
+        model.bootstrap(X, 50, random_state=0)
+
+
+@pytest.mark.parametrize("unit", [1e-90, 1e90])
+def test_standard_errors_follow_the_units(unit):
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    plain, scaled = (GaussianMixture().fit(rows).bootstrap(rows, 50, random_state=0) for rows in (X, unit * X))
+    assert_allclose(scaled.standard_errors_["covariances"] / unit**2, plain.standard_errors_["covariances"], rtol=1e-6)
+
+
 def test_refits_that_do_not_converge_warn_once():
     X = blobs((200, [0], 1), (200, [2], 1))[0]
     with pytest.warns(fastem.ConvergenceWarning, match="50 of 50 refits") as caught:
@@ -96,6 +110,14 @@ def test_the_ratio_test_holds_its_level(form):
         pvalues.append(likelihood_ratio_test(X, 1, 2, 19, random_state=seed).pvalue)
     assert np.mean(np.array(pvalues) <= 0.05) < 0.1 and 0.12 < np.mean(np.array(pvalues) <= 0.2) < 0.29
     assert np.mean(pvalues) == pytest.approx(0.525, abs=0.07)
+
+
+@pytest.mark.filterwarnings("ignore::fastem.DegenerateWarning")
+def test_coarse_rounding_is_not_applied_twice():
+    """Half of these statistics are zero, so only the lower p-values can be uniform."""
+    sets = np.random.default_rng(0).normal(0, 0.6, (200, 300)).round()
+    pvalues = np.array([likelihood_ratio_test(X, 1, 2, 19, random_state=seed).pvalue for seed, X in enumerate(sets)])
+    assert np.mean(pvalues <= 0.05) < 0.085 and 0.12 < np.mean(pvalues <= 0.2) < 0.27
 
 
 def test_it_finds_the_clusters_that_are_there_and_no_more():

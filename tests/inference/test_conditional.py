@@ -151,6 +151,24 @@ def test_every_source_gives_the_same_and_the_target_may_be_absent(tmp_path):
     assert_allclose(model.regress(X, "c"), model.impute(frame.assign(c=np.nan))["c"], rtol=1e-9)
 
 
+def test_results_go_to_a_file_or_have_their_names(tmp_path):
+    frame = pd.DataFrame(case("VVV", {}, 300)[2], columns=list("abcd"))
+    model, lazy = GaussianMixture(2, random_state=0).fit(frame), dask.dataframe.from_pandas(frame, 3)
+    for arguments in {"target": "b"}, {"target": ["c", "a"], "quantiles": [0.1, 0.9]}:
+        assert_array_equal(
+            model.regress(frame, **arguments, out=tmp_path / "out.npy"), model.regress(frame, **arguments)
+        )
+    quantiles, deviations = model.regress(lazy, ["c", "a"], return_std=True, quantiles=[0.1, 0.9])
+    assert list(quantiles.compute()) == ["c_0.1", "c_0.9", "a_0.1", "a_0.9"] and list(deviations) == ["c_std", "a_std"]
+    assert model.regress(lazy, "b").compute().name == "b" and list(model.explain(lazy).compute()) == list("abcd")
+
+
+def test_a_value_too_large_to_square_is_explained():
+    model = GaussianMixture.from_params([0.5, 0.5], [[0, 0], [3, 3]], [[1, 1], [2, 2]], "diag")
+    (found,) = model.explain([[-1e300, 3]])
+    assert found[0] < -1e30 and abs(found[1]) < 4
+
+
 def test_infinity_is_named_by_its_first_place():
     _, model, X = case("VVV", {}, 90_000)
     X[[50_000, 70_000], 3] = np.inf

@@ -76,6 +76,38 @@ def test_anomalies_in_the_training_rows_get_no_component(name, kind, share):
     assert detector.contamination_ == pytest.approx(share, abs=0.01)
 
 
+@pytest.mark.parametrize("n_anomalies", [0, 300])
+def test_a_skewed_tail_that_is_set_aside_still_counts_in_the_rate(n_anomalies):
+    rng = np.random.default_rng(0)
+    anomalies = rng.normal(-30, 0.5, (n_anomalies + 100, 3))
+    X = np.r_[rng.lognormal(size=(10_000, 3)), anomalies[100:]]
+    detector = MixtureDetector(2, 0.005, 0.05, random_state=0).fit(X)
+    assert alarms(detector, rng.lognormal(size=(100_000, 3))) == pytest.approx(0.005, rel=0.4)
+    assert alarms(detector, anomalies[:100]) == 1
+
+
+@pytest.mark.parametrize("contamination", [0.03, 0.1])
+def test_a_generous_limit_still_finds_a_cluster_among_small_normal_ones(contamination):
+    rng, draw = np.random.default_rng(0), around([[20 * i, 20 * j, 0] for i in range(4) for j in range(3)])
+    anomalies = rng.normal([30, 10, 0], 0.3, (120, 3))
+    detector = MixtureDetector(12, contamination=contamination, random_state=0).fit(np.r_[draw(rng, 6000), anomalies])
+    assert alarms(detector, anomalies) == 1 and alarms(detector, draw(rng, 20_000)) < 0.015
+
+
+@pytest.mark.parametrize("seed", [0, 3, 7])
+def test_counts_give_the_rate_of_the_rows_that_they_stand_for(seed):
+    rng = np.random.default_rng(seed)
+    values, counts = np.unique(rng.poisson([1, 2], (20_000, 2)), axis=0, return_counts=True)
+    detector = MixtureDetector(3, random_state=seed).fit(values, sample_weight=counts)
+    assert alarms(detector, rng.poisson([1, 2], (50_000, 2))) == pytest.approx(0.01, rel=0.3)
+
+
+def test_a_constant_does_not_take_its_width_from_other_columns():
+    X = np.c_[np.random.default_rng(0).normal(1e5, 1e4, 2000), np.full(2000, 3.3)]
+    rows = [[1e5, volts] for volts in (3.3, 3.3001, 3.35, 0)]
+    assert MixtureDetector(random_state=0).fit(X).predict(rows).tolist() == [1, 1, -1, -1]
+
+
 def test_slight_noise_on_whole_numbers_is_no_alarm_but_another_number_is():
     def readings(n):
         counts = rng.poisson([20, 0.1], (n, 2))
