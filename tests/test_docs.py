@@ -24,9 +24,14 @@ def test_snippets_run(name, tmp_path, monkeypatch):
     assert "fastem" in namespace
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8").lower(), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+
+
 @pytest.mark.parametrize("name", PAGES)
 def test_links_lead_somewhere(name):
     for path, anchor in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", PAGES[name].read_text(encoding="utf-8")):
         target = PAGES[name].parent / (path or name)
         assert target.exists()
-        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in target.read_text(encoding="utf-8").lower()
+        assert not anchor or anchor in anchors(target)
