@@ -5,9 +5,9 @@ from typing import Protocol
 
 import numpy as np
 
-from ..core.rows import Rows, RowSource
+from ..core.rows import ASSIGNMENT, LABEL, Rows, RowSource
 from ..core.storage import Storage
-from ..core.tasks import Task
+from ..core.tasks import GIVEN_ASSIGNMENT, HOLDING, Task
 from ..model.moments import BatchMoments
 from ..model.parameters import Parameters
 
@@ -22,6 +22,12 @@ class Backend(Protocol):
     @property
     def takes_gaps(self) -> bool:
         """Whether NaN is a missing value, or else an error."""
+
+    def bound_to(self, source: RowSource, is_sample: bool) -> "Backend":
+        """A back end for many passes over this source alone, and over runs of its rows. It may keep a copy of them.
+
+        Short passes over a sample may go to whichever machine starts them soonest.
+        """
 
     def moments(
         self, source: RowSource, parameters: Parameters, task: Task, labels: np.ndarray | None = None
@@ -39,6 +45,17 @@ class Backend(Protocol):
 
     def pass_bytes(self, storage: Storage) -> int:
         """The host memory that a pass of one model needs."""
+
+
+def given_assignment(rows: Rows, task: Task, labels: np.ndarray | None = None) -> np.ndarray | None:
+    """The labels or memberships that the task reads, as C-ordered int64 or float64."""
+    if task in HOLDING:
+        labels = rows.extras[LABEL]
+    elif task not in GIVEN_ASSIGNMENT:
+        return None
+    elif labels is None:
+        labels = rows.extras[ASSIGNMENT if ASSIGNMENT in rows.extras else LABEL]
+    return np.require(labels, np.float64 if task is Task.MOMENTS_OF_MEMBERSHIPS else np.int64, ["C", "A"])
 
 
 @dataclass(frozen=True)

@@ -95,6 +95,13 @@ class Rows:
             return np.array(self.values, np.float64, order="C")
         return np.stack(self.values, axis=1, dtype=np.float64)
 
+    def copy_to(self, matrix: np.ndarray) -> None:
+        if isinstance(self.values, np.ndarray):
+            matrix[:] = self.values
+        else:
+            for j, column in enumerate(self.values):
+                matrix[:, j] = column
+
     @lazy
     def columns(self) -> tuple[int, np.ndarray]:
         """The address of a table, and the table: each column's address, stride and type code, then the weights'."""
@@ -121,6 +128,14 @@ Fold = Callable[[Iterable[Rows]], T]
 
 class RowSource(Protocol):
     """Rows that can be read any number of times, a chunk at a time."""
+
+    n_rows: int | None
+    device: str | None
+    is_sequential: bool
+    has_groups: bool
+    on_rows: Callable[[int], object] | None
+
+    def count_rows(self) -> int: ...
 
     def reduce(self, fold: Fold[T]) -> T:
         """Run `fold` over all chunks, or over runs of them, and add its results in order."""

@@ -11,6 +11,9 @@ import numpy as np
 from .layout import Layout
 from .lazy import lazy
 
+# |z|**2 is a cost in bits once the whitener is multiplied by this.
+TO_BITS = math.sqrt(0.5 / math.log(2.0))
+
 VALUES = Layout(
     weights=lambda storage: storage.n_components,
     noise=lambda storage: int(storage.has_noise),  # its weight, which follows the components' as if it were one more

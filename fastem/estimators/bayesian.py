@@ -43,7 +43,7 @@ class BayesianGaussianMixture(Mixture):
         How many rows the prior on the covariances is worth. It must exceed D - 1.
     covariance_prior : array-like, optional
         Of shape (D, D) if full or tied, (D,) if diag, and one number if spherical. By default, that of the rows.
-    random_state, warm_start, verbose, verbose_interval, n_threads
+    random_state, warm_start, verbose, verbose_interval, n_threads, device
         As for `GaussianMixture`.
 
     Attributes
@@ -87,6 +87,7 @@ class BayesianGaussianMixture(Mixture):
         verbose: int = 0,
         verbose_interval: int = 10,
         n_threads: int | None = None,
+        device: str | None = None,
     ) -> None:
         self.n_components = n_components
         self.covariance_type = covariance_type
@@ -106,6 +107,7 @@ class BayesianGaussianMixture(Mixture):
         self.verbose = verbose
         self.verbose_interval = verbose_interval
         self.n_threads = n_threads
+        self.device = device
 
     def _own_options(self, options: FitOptions) -> FitOptions:
         def setting(name: str, default: float, above: float = 0) -> float:

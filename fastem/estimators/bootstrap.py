@@ -128,7 +128,7 @@ class WithBootstrap(Mixture):
         state, n_resamples = self._fitted, checks.integer("n_resamples", n_resamples, 2)
         outside = (1 - checks.share("confidence_level", confidence_level)) / 2
         source = self._open(X, {WEIGHT: sample_weight, LABEL: labels})
-        options = with_labels(fit_options(self, source.n_features, state), source, labels)
+        options = with_labels(fit_options(self, source, state), source, labels)
         if random_state is not None:
             options = replace(options, new_generator=partial(checks.generator, random_state))
         models, converged = refits(source, state.parameters, options, n_resamples)

@@ -1,6 +1,7 @@
 """Checks of the settings and parameters that users give."""
 
 import math
+import re
 from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any
@@ -50,6 +51,13 @@ def choice(name: str, value: Any, options: Iterable[str]) -> str:
     if not isinstance(value, str) or value not in options:
         raise ValueError(f"{name} must be one of {list(options)}, not {value!r}.")
     return value
+
+
+def device(value: Any) -> str:
+    """PyTorch's own objects for devices serve too."""
+    if not re.fullmatch(r"cpu|cuda(:\d+)?", str(value)):
+        raise ValueError(f"device must be None, 'cpu', 'cuda' or one GPU such as 'cuda:1', not {value!r}.")
+    return str(value)
 
 
 def flag(name: str, value: Any) -> bool:

@@ -24,7 +24,7 @@ from ..sources.opening import open_source
 from . import checks
 from .mixture import Mixture
 from .moments import digest_of
-from .using import backend_of
+from .using import cpu_of
 
 
 class WithConditioning(Mixture):
@@ -58,7 +58,7 @@ class WithConditioning(Mixture):
         >>> model.impute([[2, None]]).round(2)
         array([[2., 1.]])
         """
-        model, backend, source = self._fitted.parameters, backend_of(self), self._open(X)
+        model, backend, source = self._fitted.parameters, cpu_of(self), self._open(X)
         filling: RowFunction = PerRow(model, Task.IMPUTED, backend)
         if random_state is not None:
             filling = Imputation(model, backend, (int(checks.generator(random_state).integers(2**63)),))
@@ -121,9 +121,7 @@ class WithConditioning(Mixture):
         )
         if source.n_features not in (d, d - len(targets)):
             raise ValueError(f"X has {source.n_features} features, but must have all {d}, or all but the targets.")
-        function = Regression(
-            state.parameters, backend_of(self), tuple(targets), has_deviation, tuple(chances.tolist())
-        )
+        function = Regression(state.parameters, cpu_of(self), tuple(targets), has_deviation, tuple(chances.tolist()))
         places = np.arange(function.row_shape[0]).reshape(len(targets), -1)
         places = places[0] if isinstance(target, str | Integral) else places
         wanted = places[..., 0] if quantiles is None else places[..., 1 + has_deviation :]
@@ -155,7 +153,7 @@ class WithConditioning(Mixture):
         >>> GaussianMixture.from_params([0.5, 0.5], [0, 10], [1, 1], "diag").cdf([0, 5]).round(2)
         array([0.25, 0.5 ])
         """
-        function = Distribution(self._of_one_column("cdf"), backend_of(self))
+        function = Distribution(self._of_one_column("cdf"), cpu_of(self))
         if isinstance(X, Real) or (isinstance(X, np.ndarray) and not X.ndim):
             return float(self._open(np.reshape(X, 1)).map(function)[0])
         return self._open(X).map(function, out)
@@ -178,7 +176,7 @@ class WithConditioning(Mixture):
         >>> round(GaussianMixture.from_params([0.5, 0.5], [0, 10], [1, 1], "diag").ppf(0.75), 2)
         10.0
         """
-        function, chances = Quantiles(self._of_one_column("ppf"), backend_of(self)), checks.chances("q", q)
+        function, chances = Quantiles(self._of_one_column("ppf"), cpu_of(self)), checks.chances("q", q)
         points = function(Rows(chances.reshape(-1, 1))).reshape(chances.shape)
         return points if points.ndim else float(points)
 

@@ -37,7 +37,7 @@ class MixtureDetector(Estimator):
         The share of fresh normal rows that it flags, whether or not they are Gaussian.
     contamination : float, default=0.0
         The greatest share of anomalies that the training rows may hold, up to 0.5. They are found and set aside.
-    covariance_type, tol, reg_covar, max_iter, random_state, n_threads
+    covariance_type, tol, reg_covar, max_iter, random_state, n_threads, device
         As for `GaussianMixture`.
 
     Attributes
@@ -77,6 +77,7 @@ class MixtureDetector(Estimator):
         max_iter: int = 5000,
         random_state: Seed = None,
         n_threads: int | None = None,
+        device: str | None = None,
     ) -> None:
         self.n_components = n_components
         self.false_alarm = false_alarm
@@ -87,6 +88,7 @@ class MixtureDetector(Estimator):
         self.max_iter = max_iter
         self.random_state = random_state
         self.n_threads = n_threads
+        self.device = device
 
     def fit(
         self, X: Data, y: object = None, *, sample_weight: Weights = None, columns: Sequence[Any] | None = None
@@ -122,7 +124,7 @@ class MixtureDetector(Estimator):
         if contamination > _MOST_CONTAMINATION:
             raise ValueError(f"contamination must be at most {_MOST_CONTAMINATION}, not {contamination}.")
         source, blank = open_source(X, {WEIGHT: sample_weight}, columns), self._blank()
-        options = fit_options(blank, source.n_features)
+        options = fit_options(blank, source)
         generator = options.new_generator()
         with np.errstate(all="ignore"):
             rows = TrainingRows.of(source, options, false_alarm, generator)
@@ -148,7 +150,7 @@ class MixtureDetector(Estimator):
     @property
     def mixture_(self) -> GaussianMixture:
         """A copy of the model of the normal rows."""
-        return copy.copy(self._state[0]).set_params(n_threads=self.n_threads)
+        return copy.copy(self._state[0]).set_params(n_threads=self.n_threads, device=self.device)
 
     @property
     def offset_(self) -> float:
@@ -183,7 +185,8 @@ class MixtureDetector(Estimator):
         state = state_of(mixture := self.mixture_)
         source = open_for_model(X, type(self).__name__, self.n_features_in_, state.names)
         return source.map(
-            Verdicts(TailChances(state.parameters, backend_of(mixture), as_logs=True), offset, gives_labels), out
+            Verdicts(TailChances(state.parameters, backend_of(mixture, source), as_logs=True), offset, gives_labels),
+            out,
         )
 
     def score_samples(self, X: Data, *, out: Out = None) -> np.ndarray:

@@ -55,6 +55,8 @@ class GaussianMixture(LikelihoodMixture):
         The rows after which `partial_fit` has half forgotten a row. By default it forgets nothing, and settles.
     n_threads : int, optional
         The most threads to use. By default, all that are available.
+    device : {"cpu", "cuda", "cuda:1", ...}, optional
+        Where the passes run. By default, where the rows lie. A GPU needs the extra `gpu`. `save` does not keep it.
 
     Attributes
     ----------
@@ -118,6 +120,7 @@ class GaussianMixture(LikelihoodMixture):
         accelerate: bool = True,
         half_life: float | None = None,
         n_threads: int | None = None,
+        device: str | None = None,
     ) -> None:
         self.n_components = n_components
         self.covariance_type = covariance_type
@@ -138,6 +141,7 @@ class GaussianMixture(LikelihoodMixture):
         self.accelerate = accelerate
         self.half_life = half_life
         self.n_threads = n_threads
+        self.device = device
 
     @classmethod
     def from_params(

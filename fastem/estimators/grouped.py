@@ -22,7 +22,7 @@ from .attributes import with_state
 from .likelihood import LikelihoodMixture
 from .mixture import own_settings
 from .saving_groups import groups_fields, groups_from
-from .using import backend_of
+from .using import cpu_of
 
 _BATCH_VALUES = 1 << 20
 
@@ -171,7 +171,7 @@ class GroupedMixtures(Mapping[Any, Any]):
     def _per_row(self, X: Data, groups: Keys, task: Task, unfitted: float) -> np.ndarray:
         if not self._fits.parts:
             raise ValueError("No group could be fitted. `table_` has the causes.")
-        first, backend = self._fits.parts[0].results, backend_of(self._blank)
+        first, backend = self._fits.parts[0].results, cpu_of(self._blank)
         source = open_for_model(X, type(self).__name__, first.parameters.shape.n_features, first.names, keyed(groups))
         rows = GroupedRows(source, drops_empty_rows=False)
         if unknown := [key for key in rows.keys if key not in self._numbers]:
@@ -191,7 +191,7 @@ class GroupedMixtures(Mapping[Any, Any]):
                 results[numbers[numbers >= 0]] = (
                     EStep(InMemory(padded), backend).per_row(models, task).ravel()[numbers >= 0]
                 )
-        return results
+        return source.as_given(results)
 
     def save(self, path: PathLike) -> None:
         """Write all the models and the table as one JSON file, atomically. `fastem.load` reads it.

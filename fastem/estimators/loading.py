@@ -23,13 +23,15 @@ from .saving_groups import groups_from
 from .student import StudentMixture
 
 
-def load(path: PathLike) -> Any:
+def load(path: PathLike, *, device: str | None = None) -> Any:
     """Open a model that `save` wrote.
 
     Parameters
     ----------
     path : str or path
         A file of this release or of any earlier one.
+    device : str, optional
+        The model's setting of this name, such as "cuda". No file holds it.
 
     Returns
     -------
@@ -47,8 +49,10 @@ def load(path: PathLike) -> Any:
     >>> fastem.load("model.json").means_
     array([[3.]])
     """
+    device = None if device is None else checks.device(device)
     try:
         name, settings, version, fitted = itemgetter("estimator", "settings", "version", "fitted")(saving.read(path))
+        settings["device"] = device
         if name == MixtureDetector.__name__:
             return detector_from(settings, version, fitted)
         if name == GroupedMixtures.__name__:

@@ -111,7 +111,7 @@ class Mixture(UsableMixture, ABC):
             extras[ASSIGNMENT] = checks.assignment(init_responsibilities, _checked_shape(self, n_features=1))
         source = self._open(X, extras, columns) if is_warm else open_source(X, extras, columns)
         earlier = self._fitted if is_warm and init_responsibilities is None else None
-        options = with_labels(fit_options(self, source.n_features, earlier), source, labels)
+        options = with_labels(fit_options(self, source, earlier), source, labels)
         if init_responsibilities is not None:
             task = Task.MOMENTS_OF_LABELS if extras[ASSIGNMENT].ndim == 1 else Task.MOMENTS_OF_MEMBERSHIPS
             options = replace(options, initial=InitialValues(assignment=task))
@@ -222,13 +222,13 @@ def _checked_shape(model: Mixture, n_features: int) -> Shape:
     return model._shape(covariance_type, n_components, n_features)
 
 
-def fit_options(model: Mixture, n_features: int, earlier: Fitted | None = None) -> FitOptions:
+def fit_options(model: Mixture, source: Source, earlier: Fitted | None = None) -> FitOptions:
     """The model's settings, checked. With an `earlier` fit, that is the start."""
-    shape = _checked_shape(model, n_features)
+    shape = _checked_shape(model, source.n_features)
     init_params = checks.choice("init_params", model.init_params, ("auto", *INIT_PARAMS))
     options = FitOptions(
         shape=shape,
-        backend=backend_of(model),
+        backend=backend_of(model, source),
         new_generator=partial(checks.generator, model.random_state),
         reg_covar=checks.number_or_auto("reg_covar", model.reg_covar),
         tol=checks.number_or_auto("tol", model.tol),
@@ -257,7 +257,7 @@ def with_labels(options: FitOptions, source: Source, labels: Labels) -> FitOptio
 
 def choices_of(models: list[Kind], source: Source, labels: Labels) -> dict[FitOptions, Kind]:
     """The options of each model that has components enough for the labels."""
-    choices = {fit_options(model, source.n_features): model for model in models}
+    choices = {fit_options(model, source): model for model in models}
     fewest = 0 if labels is None else components_labelled(source, max(each.shape.n_components for each in choices))
     return {
         _labelled(options) if fewest else options: model

@@ -110,7 +110,7 @@ def likelihood_ratio_test(
     blanks = [checked_estimator(estimator)(count, random_state=seed, **settings) for count in counts]
     source = open_source(X, {WEIGHT: sample_weight}, columns)
     choices, observed = (
-        [replace(fit_options(blank, source.n_features), effort=_EFFORT) for blank in blanks],
+        [replace(fit_options(blank, source), effort=_EFFORT) for blank in blanks],
         all_rows(source, True, "The test"),
     )
     (rows := observed.source).names = source.names

@@ -35,7 +35,7 @@ def document(estimator: str, settings: dict[str, Any], fitted: Any) -> dict[str,
         "format": FORMAT,
         "version": VERSION,
         "estimator": estimator,
-        "settings": settings,
+        "settings": {name: value for name, value in settings.items() if name != "device"},  # the reader may have none
         "fitted": fitted,
     }
 

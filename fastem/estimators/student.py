@@ -33,7 +33,7 @@ class StudentMixture(LikelihoodMixture):
         Which of "weights", "means", "scales" and "degrees_of_freedom" keep their starting values.
     tol, reg_covar, max_iter, n_init, init_params, weights_init, means_init, precisions_init
         As for `GaussianMixture`. Precisions are the inverses of the scales.
-    random_state, warm_start, verbose, verbose_interval, accelerate, half_life, n_threads
+    random_state, warm_start, verbose, verbose_interval, accelerate, half_life, n_threads, device
         As for `GaussianMixture`.
 
     Attributes
@@ -79,6 +79,7 @@ class StudentMixture(LikelihoodMixture):
         accelerate: bool = True,
         half_life: float | None = None,
         n_threads: int | None = None,
+        device: str | None = None,
     ) -> None:
         self.n_components = n_components
         self.degrees_of_freedom = degrees_of_freedom
@@ -100,6 +101,7 @@ class StudentMixture(LikelihoodMixture):
         self.accelerate = accelerate
         self.half_life = half_life
         self.n_threads = n_threads
+        self.device = device
 
     @classmethod
     def from_params(

@@ -6,7 +6,7 @@ from ..core.arguments import Data, Out
 from ..inference.conditional import Surprises
 from ..inference.tails import TailChances
 from .mixture import Mixture
-from .using import backend_of
+from .using import backend_of, cpu_of
 
 
 class WithSurprise(Mixture):
@@ -36,7 +36,8 @@ class WithSurprise(Mixture):
         >>> model.tail_probability([[1, -1], [1.96, None]]).round(3)
         array([0.007, 0.05 ])
         """
-        return self._open(X).map(TailChances(self._fitted.parameters, backend_of(self)), out)
+        source = self._open(X)
+        return source.map(TailChances(self._fitted.parameters, backend_of(self, source)), out)
 
     def explain(self, X: Data, *, out: Out = None) -> np.ndarray:
         """Each value's surprise given the rest of its row, as a z-score that is positive if the value is too high.
@@ -63,5 +64,5 @@ class WithSurprise(Mixture):
         array([[-4.,  5.]])
         """
         source = self._open(X)
-        found = source.map(Surprises(self._fitted.parameters, backend_of(self)), out)
+        found = source.map(Surprises(self._fitted.parameters, cpu_of(self)), out)
         return found.rename(columns=dict(enumerate(source.names or ()))) if hasattr(found, "columns") else found

@@ -74,7 +74,7 @@ class WithUpdates(Mixture):
         try:
             source = self._open(X, {WEIGHT: sample_weight, LABEL: labels})
             is_held = has_labels(source, labels, parameters.shape.n_components)
-            moments = EStep(source, backend_of(self), is_held).moments(parameters)
+            moments = EStep(source, backend_of(self, source), is_held).moments(parameters)
         except NoRows:  # empty partitions are routine
             moments = BatchMoments.of(parameters, 0.0)
         return Moments(moments, digest_of(parameters))
@@ -147,13 +147,13 @@ class WithUpdates(Mixture):
         source = open_source(X, extras, columns) if state is None else self._open(X, extras, columns)
         if state is None or state.n_young_rows is not None:
             earlier = None if self.fixed is None else state  # it has the values to keep
-            options = with_labels(fit_options(self, source.n_features, earlier), source, labels)
+            options = with_labels(fit_options(self, source, earlier), source, labels)
             with progress(source, self.verbose, self.verbose_interval) as on_pass:
                 self._state = warm_up(state, source, options, self._checked_half_life(), on_pass)
         else:
             reg_covar, k = checks.number_or_auto("reg_covar", self.reg_covar), state.parameters.shape.n_components
             known = replace(self._known(state.parameters), has_labels=has_labels(source, labels, k))
-            self._state = absorb(state, source, backend_of(self), reg_covar, self._checked_half_life(), known)
+            self._state = absorb(state, source, backend_of(self, source), reg_covar, self._checked_half_life(), known)
         return self
 
     def adapt(
@@ -191,7 +191,7 @@ class WithUpdates(Mixture):
         fixed = Fixed(all_but(update, model.shape, own.masks), model)
         try:
             source = self._open(X, {WEIGHT: sample_weight})
-            rows = EStep(source, backend_of(self)).moments(model).scaled(weight_scale(source))
+            rows = EStep(source, backend_of(self, source)).moments(model).scaled(weight_scale(source))
         except NoRows:
             return with_state(self, state)
         with np.errstate(all="ignore"):

@@ -26,6 +26,7 @@ class UsableMixture(Estimator, FittedAttributes):
 
     random_state: Seed
     n_threads: int | None
+    device: str | None
     _takes_gaps: bool
 
     def _open(self, X: Data, extras: dict[str, Any] | None = None, columns: Sequence[Any] | None = None) -> Source:
@@ -34,7 +35,8 @@ class UsableMixture(Estimator, FittedAttributes):
         return open_for_model(X, type(self).__name__, state.parameters.shape.n_features, state.names, extras, columns)
 
     def _per_row(self, X: Data, task: Task, out: Out) -> Any:
-        return self._open(X).map(PerRow(self._fitted.parameters, task, backend_of(self)), out)
+        source = self._open(X)
+        return source.map(PerRow(self._fitted.parameters, task, backend_of(self, source)), out)
 
     def predict(self, X: Data, *, out: Out = None) -> np.ndarray:
         """Each row's most probable component, or -1 for noise.
@@ -132,13 +134,13 @@ class UsableMixture(Estimator, FittedAttributes):
         >>> model.component_log_densities([0]).round(2)
         array([[ -0.92, -50.92]])
         """
-        parameters = self._fitted.parameters.copy()
+        parameters, source = self._fitted.parameters.copy(), self._open(X)
         parameters.all_weights[:] = 1.0
-        return self._open(X).map(PerRow(parameters, Task.COMPONENT_SCORES, backend_of(self)), out)
+        return source.map(PerRow(parameters, Task.COMPONENT_SCORES, backend_of(self, source)), out)
 
     def _totals(self, source: Source, task: Task = Task.SCORE) -> tuple[float, float]:
         """The rows' total log-likelihood and total weight."""
-        total, weight = EStep(source, backend_of(self)).totals(self._fitted.parameters, task)[:, 0]
+        total, weight = EStep(source, backend_of(self, source)).totals(self._fitted.parameters, task)[:, 0]
         if not weight:
             raise ValueError("X has nothing to score: every sample_weight is zero, or every value is missing.")
         return float(total), float(weight)
@@ -215,7 +217,7 @@ class UsableMixture(Estimator, FittedAttributes):
         parameters, n_rows = self._fitted.parameters, checks.integer("n_samples", n_samples, 1)
         require_memory(8.0 * n_rows * (parameters.shape.n_features + 1), "The sample", "Draw it in parts.")
         generator = checks.generator(self.random_state if random_state is None else random_state)
-        return draw_rows(parameters, self.weights_, n_rows, generator, backend_of(self).n_threads)
+        return draw_rows(parameters, self.weights_, n_rows, generator, cpu_of(self).n_threads)
 
     def summary(self) -> Summary:
         """A readable table of the components, with the criteria and convergence of the fit.
@@ -238,7 +240,17 @@ class UsableMixture(Estimator, FittedAttributes):
         return summarise(type(self).__name__, self._fitted, self.weights_)
 
 
-def backend_of(model: UsableMixture) -> Backend:
-    """The machine that the model's settings ask for."""
+def backend_of(model: UsableMixture, source: Source) -> Backend:
+    """The machine that the model's settings ask for, or else the one that the rows lie on."""
+    device = source.device if model.device is None else checks.device(model.device)
+    if device is None or device == "cpu":
+        return cpu_of(model)
+    from ..backends.gpu.backend import GpuBackend
+    from ..backends.gpu.card import open_card
+
+    return GpuBackend(open_card(source.device or device if device == "cuda" else device), cpu_of(model))
+
+
+def cpu_of(model: UsableMixture) -> CpuBackend:
     n_threads = None if model.n_threads is None else checks.integer("n_threads", model.n_threads, 1)
     return CpuBackend(n_threads, model._takes_gaps)

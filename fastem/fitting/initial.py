@@ -47,7 +47,9 @@ class InitialValues:
             )
         if self.assignment is not None:
             broad = problem.broad_models(problem.groups)
-            return self.overriding(steps.m_step(EStep(problem.source, problem.backend).moments(broad, self.assignment)))
+            return self.overriding(
+                steps.m_step(EStep(problem.source, problem.source_backend).moments(broad, self.assignment))
+            )
         if self.means is None:
             return None
         moments = Starts(Trials(steps, problem.sample), problem.groups).nearest(self.means)

@@ -1,6 +1,5 @@
 """One fit's data, with what is learnt about it on demand: a sample, its scales, and the regularisation."""
 
-from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
@@ -15,7 +14,7 @@ from ..model.parameters import Parameters, Regulariser
 from ..model.row_count import RowCount, count_rows
 from ..model.shape import Shape
 from ..sources.columns import column_label
-from ..sources.source import InMemory, Source
+from ..sources.source import InMemory, Source, total_length
 from . import constants
 from .estep import EStep
 from .extremes import corners_of_rows
@@ -26,7 +25,7 @@ from .scales import ColumnScales
 
 _SAMPLE_VALUES, _MOST_ROWS = 1 << 22, 40_000
 _COMPARED_VALUES = 1 << 18
-_SHARED_BY_SHAPES = "_drawn", "sample", "scales", "n_groups", "_start_seed"
+_SHARED_BY_SHAPES = "_drawn", "sample", "scales", "n_groups", "_start_seed", "source_backend"
 _CHEAP_PASS = 1e7  # in the units of `row_work`
 
 
@@ -69,10 +68,6 @@ def negligible_gain(shape: Shape, n_rows: np.ndarray) -> np.ndarray:
 def weight_scale(source: Source) -> float:
     """What to multiply the source's weights by before they count as rows. That takes a pass, if it has any."""
     return float(source.reduce(count_rows).scale) if source.is_weighted else 1.0
-
-
-def _count(chunks: Iterable[Rows]) -> int:
-    return sum(map(len, chunks))
 
 
 class Problem:
@@ -146,8 +141,13 @@ class Problem:
         is_rough = not is_exact and self._survives_rounding  # as a group does, a small weighted source keeps its digits
         return self.estep_over(sample.rounded if is_rough else sample.source)
 
-    def estep_over(self, source: Source) -> EStep:
-        return EStep(source, self.backend, self.known.has_labels)
+    def estep_over(self, source: Source, is_sample: bool = True) -> EStep:
+        backend = self.source_backend if source is self.source else self.backend.bound_to(source, is_sample)
+        return EStep(source, backend, self.known.has_labels)
+
+    @lazy
+    def source_backend(self) -> Backend:
+        return self.backend.bound_to(self.source, is_sample=False)
 
     @lazy
     def _survives_rounding(self) -> bool:
@@ -182,7 +182,7 @@ class Problem:
         sample, count = draw(self.source, size, self._start_seed + 1, self.backend.takes_gaps, most=most)
         self.check_enough_rows(len(sample) and max(count.n_rows, count.total_weight))
         if sample.is_whole and not isinstance(self.source, InMemory):
-            self.source.reduce(_count)  # it is not read again, but one that changes must be refused at any size
+            self.source.reduce(total_length)  # it is not read again, but one that changes must be refused at any size
         return sample, count.as_one_group()
 
     @lazy
@@ -220,7 +220,7 @@ class Problem:
     @lazy
     def all_rows(self) -> EStep:
         """A source that fits in the sample is read from it, in float64."""
-        return self.estep(self.sample) if self.sample.is_whole else self.estep_over(self.source)
+        return self.estep_over(self.sample.source if self.sample.is_whole else self.source, is_sample=False)
 
     @lazy
     def scales(self) -> ColumnScales:

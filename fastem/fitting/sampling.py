@@ -116,14 +116,23 @@ class Sample:
     def _n_distinct(self) -> dict[int, int]:
         return {}
 
-    def with_stratum(self, source: Source, size: int, seed: int, takes_gaps: bool, importance: Importance) -> "Sample":
+    def with_stratum(
+        self,
+        source: Source,
+        size: int,
+        seed: int,
+        takes_gaps: bool,
+        importance: Importance,
+        in_source: Importance | None = None,
+    ) -> "Sample":
         """Redraw the rows of `source` that have importance, with about `size` more of the most important.
 
         None is less likely than in this sample: a row that stood for many would attract a component of its own.
+        `in_source` is a quicker form of `importance` that takes only the source's own chunks.
         """
         assert source.n_rows
         rule = _Rule(size, size, len(self) / source.n_rows)
-        stratum, others = _draw(source, rule, seed, takes_gaps, importance)[0], np.ones(len(self), bool)
+        stratum, others = _draw(source, rule, seed, takes_gaps, in_source or importance)[0], np.ones(len(self), bool)
         others[importance(self.source.rows)[0]] = False
         stratum = stratum.where(is_observed(stratum.source.rows))
         return Sample(

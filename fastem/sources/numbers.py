@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core.rows import GROUP_KEY, LABEL, SINGLE_VALUED, WEIGHT, Rows, is_readable
+from .gpu_arrays import downloaded, is_on_gpu
 from .keys import as_keys
 from .series import as_series, not_a_number, series_values
 
@@ -20,6 +21,8 @@ def as_array(values: Any, what: str) -> np.ndarray:
     """`values` as an array, with masks kept and nothing converted yet."""
     if type(values) in (np.ndarray, np.ma.MaskedArray):
         return values
+    if is_on_gpu(values):
+        return downloaded(values)
     if is_sparse(values):
         raise TypeError(f"{what} is sparse, but a Gaussian mixture needs dense rows. Pass `X.toarray()`.")
     if (series := as_series(values)) is not None:
@@ -82,7 +85,7 @@ def _from_objects(array: np.ndarray, what: str, first_row: int) -> np.ndarray:
 
 
 def extra_array(name: str, values: Any) -> np.ndarray:
-    return as_keys(values) if name == GROUP_KEY else as_array(values, name)
+    return as_keys(values) if name == GROUP_KEY and not is_on_gpu(values) else as_array(values, name)
 
 
 def as_extra(name: str, values: Any, n_rows: int, first_row: int = 0) -> np.ndarray:

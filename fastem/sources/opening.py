@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .columns import Wanted, column_names
+from .gpu_arrays import is_on_gpu
 from .local import open_local
 from .source import Source
 
@@ -27,6 +28,10 @@ def open_source(
         from .dask import DaskSource
 
         return DaskSource(X, wanted, by_position)
+    if is_on_gpu(X):
+        from .gpu import GpuSource
+
+        return GpuSource(X, wanted, by_position)
     return open_local(X, wanted, by_position)
 
 

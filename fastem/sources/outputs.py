@@ -10,6 +10,7 @@ import numpy as np
 
 from ..runtime.files import as_path, written_whole
 from ..runtime.machine import require_memory
+from .gpu_arrays import Uploading, is_on_gpu
 
 _WAY_OUT = 'Pass out="results.npy".'
 
@@ -35,10 +36,10 @@ class _Collected:
 
 
 class _Filled:
-    """An array that is filled from its first row on."""
+    """An array that is filled from its first row on. It may stand in for the one that was `given`."""
 
-    def __init__(self, array: Any) -> None:
-        self.array, self.n_rows = array, 0
+    def __init__(self, array: Any, given: Any = None) -> None:
+        self.array, self.n_rows, self._given = array, 0, array if given is None else given
 
     def write(self, block: np.ndarray) -> None:
         end, stored = self.n_rows + len(block), block.astype(self.array.dtype, copy=False)
@@ -53,7 +54,7 @@ class _Filled:
     def result(self) -> Any:
         if self.n_rows != self.array.shape[0]:
             raise ValueError(f"out has {self.array.shape[0]} rows, but X has {self.n_rows}.")
-        return self.array
+        return self._given
 
 
 class _NpyFile:
@@ -93,8 +94,9 @@ def open_output(out: Any, n_rows: int | None, row_shape: tuple[int, ...], dtype:
             yield output
             output.write_header()
     else:
-        _check_array(out, n_rows, row_shape, np.dtype(dtype))
-        yield _Filled(out)
+        array = Uploading(out) if is_on_gpu(out) else out
+        _check_array(array, n_rows, row_shape, np.dtype(dtype))
+        yield _Filled(array, out)
 
 
 def _check_array(out: Any, n_rows: int | None, row_shape: tuple[int, ...], dtype: np.dtype) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..core.rows import GRID, WEIGHT
+from .gpu_arrays import is_on_gpu
 from .numbers import is_sparse
 from .source import chunk_rows, located, values_in
 from .stream import Piece, Reader
@@ -23,7 +24,7 @@ def table_reader(table: Table) -> Reader:
 
 def is_stored(X: Any) -> bool:
     """Stored arrays say how they are chunked, even if it is not at all, or else cannot be converted whole."""
-    if isinstance(X, np.ndarray):
+    if isinstance(X, np.ndarray) or is_on_gpu(X):
         return False
     if not (isinstance(getattr(X, "dtype", None), np.dtype) and hasattr(X, "shape") and hasattr(X, "__getitem__")):
         return False

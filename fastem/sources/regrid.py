@@ -19,13 +19,10 @@ class _Buffer:
 
     def append(self, rows: Rows) -> None:
         if not rows.is_float32:
-            self.values = self.values.astype(np.float64, copy=False)
+            with np.errstate(invalid="ignore"):  # the part that is not filled yet may hold any bits
+                self.values = self.values.astype(np.float64, copy=False)
         place = slice(self.n_rows, self.n_rows + len(rows))
-        if isinstance(rows.values, np.ndarray):
-            self.values[place] = rows.values
-        else:
-            for j, column in enumerate(rows.values):
-                self.values[place, j] = column
+        rows.copy_to(self.values[place])
         for name, values in rows.extras.items():
             kept = self.extras[name]
             is_mixed = name == GROUP_KEY and kept.dtype != values.dtype  # keys must not be rounded

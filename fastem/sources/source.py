@@ -63,6 +63,10 @@ def chunk_rows(n_columns: int) -> int:
     return max(CHUNK_BYTES // (8 * max(n_columns, 1) * GRID), 1) * GRID
 
 
+def total_length(chunks: Iterable[Rows]) -> int:
+    return sum(map(len, chunks))
+
+
 class Source(ABC):
     """Rows that can be folded or mapped over, wherever they are."""
 
@@ -71,6 +75,8 @@ class Source(ABC):
     n_rows: int | None = None  # known after one pass at the latest
     is_weighted: bool
     is_sequential = True  # a fold sees every chunk, in order, in this process
+    has_groups = False  # as `Rows` lays them out
+    device: str | None = None  # the GPU that the rows lie on
     frame: Any = None  # the data frame or series in memory that the rows come from
     mapped: WatchedFile | None = None  # the file behind a memory map
     on_rows: Callable[[int], object] | None = None  # told how many rows each chunk has
@@ -87,6 +93,14 @@ class Source(ABC):
                 return self._reduce(fold, merge)
         except BadValue as bad:
             raise explained(bad, self.names) from None
+
+    def count_rows(self) -> int:
+        """It takes a pass, if their number is not known yet."""
+        return self.n_rows or self.reduce(total_length)
+
+    def as_given(self, results: np.ndarray) -> Any:
+        """Results for each row, in the kind of array that the user's rows came in."""
+        return results
 
     def map(self, function: RowFunction, out: Any = None) -> Any:
         """Apply `function` chunk by chunk, and join the results in `out` or a new array."""
@@ -112,7 +126,7 @@ class InMemory(Source):
 
     def __init__(self, rows: Rows, names: tuple[str, ...] | None = None) -> None:
         self.rows, self.names, self.n_rows, self.n_features = rows, names, rows.n_rows, rows.n_features
-        self.is_weighted = rows.weights is not None
+        self.is_weighted, self.has_groups = rows.weights is not None, rows.group_sizes is not None
 
     def _reduce(self, fold: Fold[T], merge: Callable[[T, T], T]) -> T:
         result = fold((self.rows,))

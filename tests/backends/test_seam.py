@@ -28,6 +28,9 @@ class PlainBackend:
 
     n_threads, takes_gaps = 1, False
 
+    def bound_to(self, source, is_sample):
+        return self
+
     def moments(self, source, parameters, task, labels=None):
         def of_model(rows, m):
             logs, k = log_joint(rows, parameters[m]), parameters.shape.n_components
@@ -58,6 +61,6 @@ def test_a_default_fit_on_another_back_end(monkeypatch):
     X = clusters(600, 2, 3, separation=3)[0]
     expected = GaussianMixture(3, random_state=0).fit(X)
     monkeypatch.setattr(Pass, "over", lambda *_: pytest.fail("the CPU's pass was used"))
-    found = fit(open_source(X), replace(fit_options(expected, 2), backend=PlainBackend())).state
+    found = fit(open_source(X), replace(fit_options(expected, open_source(X)), backend=PlainBackend())).state
     assert_allclose(found.parameters.means[0], expected.means_, atol=1e-4)
     assert found.bounds[-1] == pytest.approx(expected.lower_bound_, abs=1e-7)

@@ -10,7 +10,7 @@ from matplotlib import pyplot
 
 from fastem import GaussianMixture, plot, select
 from tests import reference
-from tests.backends.cpu.test_pass import model_and_rows
+from tests.backends.test_pass import model_and_rows
 from tests.data import TYPES, blobs, clusters
 
 

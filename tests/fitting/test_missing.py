@@ -6,7 +6,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from fastem import GaussianMixture
 from tests import reference
-from tests.backends.cpu.test_pass import PRECISION, assert_step_is_right, model_and_rows
+from tests.backends.test_pass import PRECISION, assert_step_is_right, model_and_rows
 from tests.data import TYPES, clusters, start
 
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from fastem import GaussianMixture
-from tests.backends.cpu.test_pass import model_and_rows
+from tests.backends.test_pass import model_and_rows
 from tests.data import TYPES, clusters
 
 

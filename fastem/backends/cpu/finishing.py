@@ -4,10 +4,9 @@ import math
 
 import numpy as np
 
-from ...runtime.compiling import FLAG, INTEGER, INTEGERS, TABLE, routine
+from ...runtime.compiling import INTEGERS, TABLE, routine
 from ...runtime.pointers import read_storage, row_of
 from .layouts import NARROW, read_sizes
-from .panels import DRIFT_32, DRIFT_64, centre_of
 from .stages.sums import is_remote
 
 
@@ -53,39 +52,3 @@ def finish(
                     covariance[j] = second[j] * inverse / scale[j] / scale[j]
         out[storage.score] = score / weight * math.log(2.0) + panel[sizes.constant] if weight > 0.0 else 0.0
         out[storage.total_weight] = weight
-
-
-@routine(INTEGERS, TABLE, TABLE, TABLE, FLAG, FLAG, INTEGER)
-def first_to_lose_precision(
-    fields: np.ndarray,
-    models: np.ndarray,
-    anchors: np.ndarray,
-    moments: np.ndarray,
-    is_float32: bool,
-    may_share: bool,
-    start: int,
-) -> int:
-    """The first model from `start` on whose moments lost precision, or -1.
-
-    They have if a mean moved by many widths, or a component lost so much weight that skipped rows count. If
-    the components `may_share` an anchor, that goes for the distance from the model's centre too.
-    """
-    storage = read_storage(fields)
-    d, drift = storage.n_features, DRIFT_32 if is_float32 else DRIFT_64
-    for m in range(start, models.shape[0]):
-        model, anchor, found = row_of(models, m), row_of(anchors, m), row_of(moments, m)
-        if not found[storage.total_weight] > 0.0:
-            continue
-        for c in range(storage.n_components):
-            if found[storage.weights + c] < 1e-6 * anchor[storage.weights + c]:
-                return m
-            for j in range(d if found[storage.weights + c] > 0.0 else 0):
-                row, mean = (0 if storage.is_tied else c) * d + j, storage.means + c * d + j
-                variance = storage.covariances + row * storage.row_length + (j if storage.is_matrix else 0)
-                move, most = found[mean] - anchor[mean], drift * (abs(found[variance]) + 1e-16 * model[variance])
-                # A shared anchor was close enough for the model's variances, but may not be for much smaller ones.
-                if may_share and 2.0 * found[variance] < model[variance] and move * move <= most:
-                    move = found[mean] - centre_of(storage, model, j)
-                if move * move > most:
-                    return m
-    return -1

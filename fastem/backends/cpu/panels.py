@@ -6,19 +6,16 @@ from typing import Any
 import numpy as np
 
 from ...core.layout import round_up
-from ...core.storage import Storage
-from ...runtime.compiling import FLAG, INTEGERS, TABLE, helper, routine, subroutine, vector_loop
+from ...core.storage import TO_BITS, Storage
+from ...routines.drift import DRIFT_32, DRIFT_64, centre_of
+from ...runtime.compiling import FLAG, INTEGERS, TABLE, helper, routine, vector_loop
 from ...runtime.pointers import Address, read_storage, row_of
 from .layouts import read_sizes, sizes_for
 from .stages.gaps import GROUP
 from .stages.packing import LIMIT_64
 
-# |z|**2 is a cost in bits once the whitener is multiplied by this.
-_TO_BITS = math.sqrt(0.5 / math.log(2.0))
 # A responsibility under this fraction of its component's weight is lost to rounding in the sums.
 _CUTOFF_32, _CUTOFF_64 = 2.0**-30, 2.0**-56
-# Taking the squared distance of a mean from its anchor off its second moment loses this factor of precision, at most.
-DRIFT_32, DRIFT_64 = 64.0, 1e4
 NEVER = 2.0**120  # the base of a component with no weight
 
 
@@ -31,16 +28,6 @@ def rounded(value: float, is_float32: bool) -> float:
 def _keep_largest(largest: Address, values: Address, n: int) -> None:
     for i in range(n):
         largest[i] = abs(values[i]) if abs(values[i]) > largest[i] else largest[i]
-
-
-@subroutine
-def centre_of(storage: Any, model: Address, j: int) -> float:
-    """The point among a column's means that is nearest zero. No cluster then loses digits that its rows had."""
-    low = high = model[storage.means + j]
-    for c in range(1, storage.n_components):
-        mean = model[storage.means + c * storage.n_features + j]
-        low, high = mean if mean < low else low, mean if mean > high else high
-    return low if low > 0.0 else high if high < 0.0 else 0.0
 
 
 @helper
@@ -88,7 +75,7 @@ def _pack_component(
         shift = distance = spread = u = 0.0
         for i in range(0 if is_matrix else j, j + 1):
             scale = panel[sizes.scale + i]
-            u = rounded(whitener[j * row_length + i if is_matrix else j] / scale * _TO_BITS, is_float32)
+            u = rounded(whitener[j * row_length + i if is_matrix else j] / scale * TO_BITS, is_float32)
             term = u * (mean[i] * scale - panel[sizes.centre + i])
             shift -= term
             distance += term * term
@@ -101,7 +88,7 @@ def _pack_component(
         panel[sizes.pairs + 2 * (c * d + j)], panel[sizes.pairs + 2 * (c * d + j) + 1] = u, shift
         # Whitening cancels terms of this size, and the sums lose as much again along a thin direction.
         accurate = accurate and distance + spread < 256.0**2 and (distance + spread) * spread < 4096.0**2
-        product *= u * panel[sizes.scale + j] / _TO_BITS
+        product *= u * panel[sizes.scale + j] / TO_BITS
         if j == d - 1 or not 1e-100 < product < 1e100:
             log_determinant += np.log2(product)
             product = 1.0
@@ -140,7 +127,7 @@ def prepare(
                 model[storage.weights + c] * (_CUTOFF_32 if is_float32 else _CUTOFF_64) if skips else 0.0
             )
         # A pair's shift is the distance of a mean from the centre, in widths, and to the scale of bits.
-        shares, most = may_share, (DRIFT_32 if is_float32 else DRIFT_64) / 4 * _TO_BITS**2
+        shares, most = may_share, (DRIFT_32 if is_float32 else DRIFT_64) / 4 * TO_BITS**2
         for pair in range(k * d if may_share else 0):
             shares &= panel[sizes.pairs + 2 * pair + 1] * panel[sizes.pairs + 2 * pair + 1] < most
         panel[sizes.shares_anchor] = shares

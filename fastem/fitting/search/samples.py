@@ -37,7 +37,7 @@ def plain_samples(problem: Problem) -> tuple[Sample, Sample]:
     return draw(large.source, small_size(problem.shape), problem.new_seed(), problem.backend.takes_gaps)[0], large
 
 
-def _rarity(scores: PerRow, usual: float, cap: float, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+def _rarity(usual: float, cap: float, scores: PerRow, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     """The rows that score under the usual, by how far. The `cap` keeps one cluster from crowding out the next."""
     values = scores(rows)
     rare = np.flatnonzero(values < usual)
@@ -57,12 +57,14 @@ def with_rare_rows(problem: Problem, small: Sample, large: Sample, pilot: Parame
     scores, size, is_one = PerRow(pilot, Task.SCORES, problem.backend), stratum_size(problem.shape), small is large
     # A Gaussian's own tail totals about 0.2 for each row of the source, so a row at the cap is sure to be drawn.
     cap = max(problem.count.n_rows[0] / size, 100.0)
-    rarity = partial(_rarity, scores, float(np.quantile(scores(large.source.rows), 0.01)), cap)
+    usual, takes_gaps = float(np.quantile(scores(large.source.rows), 0.01)), problem.backend.takes_gaps
+    rarity = partial(_rarity, usual, cap, scores)
     if not problem.sample.is_whole:
-        large = large.with_stratum(problem.source, size, problem.new_seed(), problem.backend.takes_gaps, rarity)
+        in_source = partial(_rarity, usual, cap, replace(scores, backend=problem.source_backend))
+        large = large.with_stratum(problem.source, size, problem.new_seed(), takes_gaps, rarity, in_source)
     if is_one:
         return large, large
-    return small.with_stratum(large.source, size // 4, problem.new_seed(), problem.backend.takes_gaps, rarity), large
+    return small.with_stratum(large.source, size // 4, problem.new_seed(), takes_gaps, rarity), large
 
 
 def heaviest_rows(problem: Problem) -> np.ndarray:

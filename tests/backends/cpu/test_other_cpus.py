@@ -10,7 +10,7 @@ import pytest
 
 from fastem.backends.cpu.simd import cpu
 
-HERE = Path(__file__).parent
+BACKENDS = Path(__file__).parents[1]
 SSE = "+sse,+sse2,+sse3,+ssse3,+sse4.1,+sse4.2"
 TARGETS = {"avx2": ("haswell", f"{SSE},+avx,+avx2,+fma", 32), "128-bit": ("nehalem", SSE, 16)}
 # LLVM splits vectors that are too wide, so any CPU can run the code that AVX-512 would get.
@@ -26,7 +26,7 @@ codegen.get_host_cpu_features = real
 
 
 def run_portable_tests(prelude, vector_bytes, environment):
-    arguments = ["-q", "-p", "no:cacheprovider", str(HERE), "-k", "(portable or elementary) and not other_cpus"]
+    arguments = ["-q", "-p", "no:cacheprovider", str(BACKENDS), "-k", "(portable or elementary) and not other_cpus"]
     script = f"{prelude}\nassert cpu.VECTOR_BYTES == {vector_bytes}\nsys.exit(pytest.main({arguments!r}))"
     done = subprocess.run([sys.executable, "-c", script], env=os.environ | environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -2,27 +2,28 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logsumexp, softmax
 
 from tests import reference
-from tests.backends.cpu.test_pass import PRECISION
+from tests.backends.devices import every_device, examples, stays_on
+from tests.backends.test_pass import PRECISION
 from tests.reference_covariances import CODES
 from tests.reference_mixtures import Mixture
 
 
-def case(kind, n, d, k, separation=3.0, seed=0, gaps=0.0, dtype=np.float64, **extensions):
+def case(kind, n, d, k, separation=3.0, seed=0, gaps=0.0, dtype=np.float64, device=None, **extensions):
     truth = Mixture.random(kind, k, d, separation, seed, **extensions)
-    model, rng = truth.to_fastem(), np.random.default_rng(seed)
+    model, rng = truth.to_fastem().set_params(device=device), np.random.default_rng(seed)
     X, components = model.sample(n, random_state=seed)
     X = np.where(rng.random(X.shape) < gaps * (np.arange(d) < 4), np.nan, X).astype(dtype)
     return truth, model, X, np.where(rng.random(n) < 0.2, np.where(rng.random(n) < 0.9, components, 0), -1)
 
 
 def assert_step_is_right(truth, model, X, weights, labels, tolerance):
-    moments = model.moments(X, sample_weight=weights, labels=labels)
+    with stays_on(model.device if truth.freedom is None and not np.isnan(X).any() else None):
+        moments = model.moments(X, sample_weight=weights, labels=labels)
     assert moments.score == pytest.approx(truth.score(X.astype(float), weights, labels), rel=tolerance, abs=tolerance)
     truth.step(X.astype(float), weights, labels).assert_equals(model.update(moments), tolerance)
 
@@ -34,8 +35,9 @@ def test_portable_step_with_everything(kind, dtype):
     assert_step_is_right(truth, model, X, np.random.default_rng(0).random(len(X)), labels, 5 * PRECISION[dtype])
 
 
-@settings(max_examples=150)
-@given(
+@examples(
+    150,
+    20,
     kind=st.sampled_from(["VVV", "EEE", "VVI", "EEI", "VII", "EII"]),
     dtype=st.sampled_from(list(PRECISION)),
     extra=st.integers(0, 900),
@@ -46,12 +48,25 @@ def test_portable_step_with_everything(kind, dtype):
     switches=st.lists(st.booleans(), min_size=4, max_size=4),
     seed=st.integers(0, 99),
 )
-def test_any_combination(kind, dtype, extra, d, k, separation, gaps, switches, seed):
+def test_any_combination(device, kind, dtype, extra, d, k, separation, gaps, switches, seed):
     is_student, has_noise, is_weighted, is_labelled = switches
     n, extensions = 10 * k * (d + 4) + extra, {"is_student": is_student, "has_noise": has_noise}
-    truth, model, X, labels = case(kind, n, d, k, separation, seed, gaps, dtype, **extensions)
+    truth, model, X, labels = case(kind, n, d, k, separation, seed, gaps, dtype, device, **extensions)
     weights = np.random.default_rng(seed).exponential(size=n) if is_weighted else None
     assert_step_is_right(truth, model, X, weights, labels if is_labelled else None, 10 * PRECISION[dtype])
+
+
+@every_device
+@pytest.mark.parametrize("dtype", PRECISION)
+@pytest.mark.parametrize("kind", CODES)
+def test_each_covariance_model_with_noise_weights_and_labels(device, kind, dtype):
+    for d in 3, 9:
+        truth, model, X, labels = case(kind, 200, d, 2, dtype=dtype, device=device, has_noise=True)
+        weights, tolerance = (
+            np.random.default_rng(0).random(len(X)),
+            max(10 * PRECISION[dtype], 1e-5 * (kind[1:] == "VE")),
+        )
+        assert_step_is_right(truth, model, X, weights, labels if kind[0] == "E" else None, tolerance)
 
 
 @pytest.mark.parametrize("kind", CODES)
@@ -69,8 +84,9 @@ def test_each_covariance_models_step(kind, d, k, is_extended):
 @pytest.mark.parametrize("gaps", [0, 0.2])
 @pytest.mark.parametrize(("kind", "d"), [("VVV", 2), ("VVV", 25), ("EEE", 5), ("VVI", 9)])
 @pytest.mark.parametrize(("is_student", "has_noise"), [(True, False), (False, True), (True, True)])
-def test_results_for_each_row(kind, d, is_student, has_noise, gaps, dtype):
-    truth, model, X, _ = case(kind, 500, d, 3, gaps=gaps, dtype=dtype, is_student=is_student, has_noise=has_noise)
+@every_device
+def test_results_for_each_row(device, kind, d, is_student, has_noise, gaps, dtype):
+    truth, model, X, _ = case(kind, 250, d, 3, 3.0, 0, gaps, dtype, device, is_student=is_student, has_noise=has_noise)
     X, tolerance = X[~np.isnan(X).all(axis=1)], 5 * PRECISION[dtype]
     X[0] = 1e4
     logs = truth.log_joint(X.astype(float))
