@@ -50,6 +50,18 @@ LARGE_FITS = [
 ]
 WIDE_FITS = [("full", 128, 8, 30_000, 1), ("diag", 384, 32, 20_000, 1), ("diag", 16, 1024, 100_000, 10)]
 PEAK_SHAPES = [shape for shape in SHAPES if shape[1] >= 32] + [("full", 512, 4, 12_288), ("full", 768, 4, 12_288)]
+# With the nanoseconds per row, in float64 and float32, that a prototype of the kernels took on an H100.
+GPU_SHAPES = {
+    ("full", 2, 3, 100_000_000): (0.037, 0.012),
+    ("full", 3, 8, 40_000_000): (0.10, 0.041),
+    ("full", 8, 16, 10_000_000): (0.72, 0.36),
+    ("full", 32, 16, 4_000_000): (4.2, 2.3),
+    ("full", 128, 8, 1_000_000): (25, 26),
+    ("diag", 16, 32, 10_000_000): (0.51, 0.27),
+    ("diag", 39, 256, 2_000_000): (7.0, 5.5),
+    ("diag", 384, 32, 1_000_000): (5.8, 4.4),
+}
+GPU_FIT = "full", 32, 16, 4_000_000
 FIRST_FIT = """
 import numpy as np
 from {module} import GaussianMixture

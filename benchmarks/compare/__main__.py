@@ -18,6 +18,7 @@ TABLES = [
     "sources",
     "sweep",
     "billion",
+    "gpu",
     "constants",
 ]
 

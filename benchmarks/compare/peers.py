@@ -56,25 +56,28 @@ def pomegranate(workload, n_iterations):
     return time.perf_counter() - started, np.array([part.means.numpy() for part in model.distributions])
 
 
-def torchgmm(workload, n_iterations):
+def torchgmm(workload, n_iterations, on_card=None):
+    """`on_card` has the rows, to run on a GPU."""
     import torch
     from torchgmm.bayes.gmm import GaussianMixtureModel, GaussianMixtureModelConfig
     from torchgmm.bayes.gmm.lightning_module import GaussianMixtureLightningModule
 
-    if workload.X.dtype != np.float32:
+    if workload.X.dtype != np.float32 and on_card is None:
         return None
     model = GaussianMixtureModel(GaussianMixtureModelConfig(workload.k, workload.d, workload.kind))
     model.component_probs.fill_(1 / workload.k)
     model.means.copy_(torch.from_numpy(workload.means))
     model.precisions_cholesky.copy_(torch.from_numpy(workload.identity))
-    module, X = GaussianMixtureLightningModule(model, convergence_tolerance=0), torch.from_numpy(workload.X)
+    X = torch.from_numpy(workload.X) if on_card is None else on_card
+    module = GaussianMixtureLightningModule(model, convergence_tolerance=0).to(X.device, X.dtype)
     module.log = lambda *_, **__: None
     started = time.perf_counter()
     for _ in range(n_iterations):
         module.on_train_epoch_start()
         module.nonparametric_training_step(X, 0)
         module.nonparametric_training_epoch_end()
-    return time.perf_counter() - started, model.means.numpy()
+    means = model.means.cpu().numpy()  # this waits for a card
+    return time.perf_counter() - started, means
 
 
 def installed():

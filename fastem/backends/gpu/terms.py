@@ -40,7 +40,9 @@ class Terms:
         peaks = np.log(models.all_weights)
         peaks[:, :k] += np.log(diagonal_of(models.whiteners)).sum(axis=2) - 0.5 * d * math.log(2 * math.pi)
         if shape.has_noise:
-            peaks[:, k] += log_densities(models.boxes)
+            peaks[:, k] += np.where(
+                models.noise_weights[:, 0] > 0, log_densities(models.boxes), 0.0
+            )  # a seed has no box
         constants = peaks.max(axis=1)
         return cls((constants[:, None] - peaks) / math.log(2), means, whiteners, points, constants)
 
