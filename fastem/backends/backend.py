@@ -23,8 +23,8 @@ class Backend(Protocol):
     def takes_gaps(self) -> bool:
         """Whether NaN is a missing value, or else an error."""
 
-    def bound_to(self, source: RowSource, is_sample: bool) -> "Backend":
-        """A back end for many passes over this source alone, and over runs of its rows. It may keep a copy of them.
+    def bound_to(self, source: RowSource, storage: Storage, is_sample: bool) -> "Backend":
+        """A back end for many passes over this source alone, and over runs of its rows. It may read them now, to keep.
 
         Short passes over a sample may go to whichever machine starts them soonest.
         """

@@ -246,9 +246,11 @@ def backend_of(model: UsableMixture, source: Source) -> Backend:
     if device is None or device == "cpu":
         return cpu_of(model)
     from ..backends.gpu.backend import GpuBackend
-    from ..backends.gpu.card import open_card
+    from ..backends.gpu.card import card_for_kernels
 
-    return GpuBackend(open_card(source.device or device if device == "cuda" else device), cpu_of(model))
+    if device == "cuda" and source.device is not None:
+        device = source.device
+    return GpuBackend(card_for_kernels(device), cpu_of(model))
 
 
 def cpu_of(model: UsableMixture) -> CpuBackend:

@@ -25,7 +25,7 @@ from .scales import ColumnScales
 
 _SAMPLE_VALUES, _MOST_ROWS = 1 << 22, 40_000
 _COMPARED_VALUES = 1 << 18
-_SHARED_BY_SHAPES = "_drawn", "sample", "scales", "n_groups", "_start_seed", "source_backend"
+_SHARED_BY_SHAPES = "_drawn", "sample", "scales", "n_groups", "_start_seed"
 _CHEAP_PASS = 1e7  # in the units of `row_work`
 
 
@@ -142,12 +142,12 @@ class Problem:
         return self.estep_over(sample.rounded if is_rough else sample.source)
 
     def estep_over(self, source: Source, is_sample: bool = True) -> EStep:
-        backend = self.source_backend if source is self.source else self.backend.bound_to(source, is_sample)
+        backend = self.source_backend if source is self.source else self.backend.bound_to(source, self.shape, is_sample)
         return EStep(source, backend, self.known.has_labels)
 
     @lazy
     def source_backend(self) -> Backend:
-        return self.backend.bound_to(self.source, is_sample=False)
+        return self.backend.bound_to(self.source, self.shape, is_sample=False)
 
     @lazy
     def _survives_rounding(self) -> bool:
@@ -163,6 +163,8 @@ class Problem:
             self.source, shape, self.reg_covar, self.backend, self.generator, self.provisional, known or self.known
         )
         vars(other).update({name: getattr(self, name) for name in _SHARED_BY_SHAPES})
+        if not self.sample.is_whole:
+            vars(other).update(source_backend=self.source_backend)
         if shape.has_noise:
             vars(other).update(boxes=self.boxes)
         return other

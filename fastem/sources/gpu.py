@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from ..backends.backend import PerRow
-from ..backends.gpu.backend import GpuBackend
 from ..backends.gpu.card import open_card
 from ..backends.gpu.rows import GpuRows
 from ..core.rows import RowFunction
@@ -38,11 +37,11 @@ class GpuSource(InMemory):
         """The results of a pass never leave the card. Any others are made on the host, a chunk at a time."""
         if out is not None:
             return Source.map(self, function, out)
-        with self._card.at_work():
+        with self._card.at_work():  # DLPack, too, wants the card to be the current one
             results = self._card.empty((len(self.rows), *function.row_shape), function.dtype)
-        is_done = (
-            isinstance(function, PerRow)
-            and isinstance(function.backend, GpuBackend)
-            and function.backend.tries_per_row(self.rows, function.parameters, function.task, results)
-        )
-        return of_the_same_kind(results if is_done else Source.map(self, function, results), self._array)
+            is_done = (
+                isinstance(function, PerRow)
+                and hasattr(function.backend, "tries_per_row")
+                and function.backend.tries_per_row(self.rows, function.parameters, function.task, results)
+            )
+            return of_the_same_kind(results if is_done else Source.map(self, function, results), self._array)

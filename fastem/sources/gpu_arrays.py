@@ -18,8 +18,9 @@ def is_on_gpu(values: Any) -> bool:
 
 def as_tensor(array: Any) -> Any:
     """PyTorch's view of the same memory. It has no negative strides, so only a reversed array is copied."""
-    from ..backends.gpu import torch
+    from ..backends.gpu import required
 
+    torch = required("torch")
     if _is_cupy(array):
         return torch.from_dlpack(array.copy() if min(array.strides, default=0) < 0 else array)
     if array.layout != torch.strided:

@@ -28,7 +28,7 @@ class PlainBackend:
 
     n_threads, takes_gaps = 1, False
 
-    def bound_to(self, source, is_sample):
+    def bound_to(self, source, storage, is_sample):
         return self
 
     def moments(self, source, parameters, task, labels=None):

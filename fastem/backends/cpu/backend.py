@@ -25,7 +25,7 @@ class CpuBackend:
     n_threads: int | None = None
     takes_gaps: bool = True
 
-    def bound_to(self, source: RowSource, is_sample: bool) -> "CpuBackend":
+    def bound_to(self, source: RowSource, storage: Storage, is_sample: bool) -> "CpuBackend":
         return self
 
     def moments(

@@ -11,12 +11,13 @@ from ...model.parameters import Parameters
 from ...routines.drift import DRIFT_32, DRIFT_64
 from .kernels.centred import CentredKernels
 from .kernels.expanded import ExpandedKernels
-from .kernels.fused import FusedKernel, fits_registers
+from .kernels.fused import FusedKernel, ShiftedFusedKernel, fits_registers
 from .terms import Terms, rounded
 
 _DRIFT: dict[type, float] = {np.float32: DRIFT_32, np.float64: DRIFT_64}
 # Widths lie between this and its inverse, so that their squares stay well in range.
 _WIDEST: dict[type, float] = {np.float32: 1e12, np.float64: 1e100}
+_NEGLIGIBLE_SHIFT = 5e-7  # in widths; float32 rounds a row's distance from a mean by as much
 _THINNEST_32 = 256.0  # a column's variance, over that given the columns before it; float32 loses this factor
 
 
@@ -38,7 +39,8 @@ def choose_arithmetic(models: Parameters, terms: Terms, task: Task, is_float32: 
     if not types:
         raise NeedsCpu
     if not is_repeat and task in (Task.MOMENTS, Task.SCORE) and fits_registers(terms):
-        return Arithmetic(FusedKernel, types[0])
+        is_shifted = abs(terms.shifts(rounded(terms.means, types[0]))).max() > _NEGLIGIBLE_SHIFT
+        return Arithmetic(ShiftedFusedKernel if is_shifted else FusedKernel, types[0])
     if terms.is_matrix:
         return Arithmetic(CentredKernels, types[0])
     for dtype in () if is_repeat else types:

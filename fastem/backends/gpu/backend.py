@@ -17,6 +17,7 @@ from ...core.tasks import Task
 from ...model.moments import BatchMoments
 from ...model.parameters import Parameters
 from ...runtime.sharing import sharing_among
+from ..backend import Backend
 from ..cpu.backend import CpuBackend
 from ..cpu.plan import plan_for
 from ..repeating import precise_moments
@@ -51,8 +52,14 @@ class GpuBackend:
     def takes_gaps(self) -> bool:
         return self.cpu.takes_gaps
 
-    def bound_to(self, source: RowSource, is_sample: bool) -> "GpuBackend":
-        return replace(self, residence=Residence(self.card, source), least_nanoseconds=_SHORT_NANOSECONDS * is_sample)
+    def bound_to(self, source: RowSource, storage: Storage, is_sample: bool) -> Backend:
+        """A sample is in memory, so its upload can wait for a pass that is long enough."""
+        if storage.is_student or source.has_groups:
+            return self.cpu
+        residence = Residence(self.card, source)
+        if not is_sample:
+            residence.move_in(self.n_threads)
+        return replace(self, residence=residence, least_nanoseconds=_SHORT_NANOSECONDS * is_sample)
 
     def moments(
         self, source: RowSource, parameters: Parameters, task: Task, labels: np.ndarray | None = None
@@ -63,11 +70,9 @@ class GpuBackend:
         if self._suits(parameters, task, source.n_rows):
             with suppress(NeedsCpu):
                 return precise_moments(one_pass, parameters, labels)
-        moments = self.cpu.moments(source, parameters, task, labels)
-        if moments.saw_gaps and self.residence is not None:
-            self.residence.has_gaps = True
-            self.residence.leave()
-        return moments
+            if self.residence is not None:  # a gap or a wild value would be refused in every pass
+                self.residence.was_refused, self.residence.rows = True, None
+        return self.cpu.moments(source, parameters, task, labels)
 
     def totals(self, source: RowSource, parameters: Parameters, task: Task) -> np.ndarray:
         if self._suits(parameters, task, source.n_rows):
@@ -90,7 +95,9 @@ class GpuBackend:
 
         if rows.group_sizes is None and self._suits(parameters, task, len(rows)):
             with suppress(NeedsCpu):
-                return self._on_resident(lambda kept: fill(kept[rows.start : rows.start + len(rows)])) or fill(rows)
+                if self._on_resident(lambda kept: fill(kept[rows.start : rows.start + len(rows)])) is None:
+                    fill(rows)
+                return True
         return False
 
     def pass_bytes(self, storage: Storage) -> int:
@@ -101,7 +108,7 @@ class GpuBackend:
     def _suits(self, models: Parameters, task: Task, n_rows: int | None) -> bool:
         if models.shape.is_student or task in _LACKING or n_rows == 0 or not len(models):
             return False
-        if self.residence is not None and self.residence.has_gaps:
+        if self.residence is not None and self.residence.was_refused:
             return False
         row_nanoseconds = len(models) * plan_for(models.shape.storage, task, 8, False).row_nanoseconds
         return n_rows is None or n_rows * row_nanoseconds >= self.least_nanoseconds
@@ -111,12 +118,14 @@ class GpuBackend:
         if self.residence is not None and self.residence.rows is not None:
             with suppress(MemoryError):
                 return work(self.residence.rows)
-            self.residence.leave()
+            self.residence.rows = None
         return None
 
     def _reduce(self, source: RowSource, fold: Callable[[Iterable[Rows]], T]) -> T:
         if source.has_groups:
             raise NeedsCpu
+        if self.residence is not None:
+            self.residence.move_in(self.n_threads)
         if (result := self._on_resident(lambda kept: fold((kept,)))) is None:
             return source.reduce(fold)
         if source.on_rows is not None:
@@ -133,7 +142,7 @@ class GpuBackend:
                 raise NeedsCpu  # it has the errors for these
             terms = Terms.of(models, anchors)
             arithmetic = choose_arithmetic(models, terms, task, first.is_float32, anchors is not None)
-            check_once(self.card, models.shape, arithmetic, self.cpu)
+            check_once(self.card, models.shape, arithmetic, first.weights is not None, self.cpu)
             yield Pass(self.card, models, terms, task, arithmetic), chain([first], pieces)
 
     def _sum(

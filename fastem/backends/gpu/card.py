@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 import torch
-import triton
 
 from ...core.layout import round_up
 from ...core.lazy import lazy
+from . import required
 
 _TYPES = {np.dtype(name): getattr(torch, name) for name in ("float32", "float64", "int64", "int32")}
 _ALIGNMENT = 16  # values; Triton compiles another kernel for a pointer that is not aligned
@@ -19,10 +19,10 @@ _launching = threading.Lock()  # Triton's interpreter keeps its state in globals
 
 
 class Card:
-    """Under Triton's interpreter, the host's memory stands in for the card's."""
+    """Without one, the host's memory stands in for it, and only Triton's interpreter can run the kernels."""
 
     def __init__(self, index: int) -> None:
-        self.name, self._is_real = f"cuda:{index}", not triton.knobs.runtime.interpret
+        self.name, self._is_real = f"cuda:{index}", torch.cuda.is_available()
         self._index, self._device = index if self._is_real else -1, torch.device(self.name if self._is_real else "cpu")
         self._runtime = torch.get_device_module(self._device)
         self.n_programs = 4096 if self._is_real else 4  # enough to fill it several times
@@ -94,16 +94,23 @@ _card_at = cache(Card)
 def open_card(name: str) -> Card:
     """Plain "cuda" is PyTorch's current card."""
     number = name.partition(":")[2]
-    if triton.knobs.runtime.interpret:
+    if not torch.cuda.is_available():
         return _card_at(int(number or 0))
-    if torch.version.cuda is None or not torch.cuda.is_available():
-        raise RuntimeError(
-            f"device={name!r} needs an NVIDIA GPU, its driver and a CUDA build of PyTorch, but PyTorch "
-            f"{torch.__version__} finds no GPU. Install them, or set device=None to run on the CPU."
-        )
     index, count = int(number or torch.cuda.current_device()), torch.cuda.device_count()
     if index >= count:
         raise ValueError(f"There is no device {name!r}. The GPUs end at 'cuda:{count - 1}'.")
-    if torch.cuda.get_device_capability(index) < (8, 0):
-        raise RuntimeError(f"The kernels need compute capability 8.0 (Ampere), which {name!r} lacks. Use device='cpu'.")
     return _card_at(index)
+
+
+def card_for_kernels(name: str) -> Card:
+    """As `open_card`, if the kernels can run there."""
+    if required("triton").knobs.runtime.interpret:
+        return open_card(name)
+    if torch.version.cuda is None or not torch.cuda.is_available():
+        raise RuntimeError(
+            f"device={name!r} needs an NVIDIA GPU, its driver and a CUDA build of PyTorch, but PyTorch "
+            f"{torch.__version__} finds no GPU. Install them, or set device='cpu'."
+        )
+    if torch.cuda.get_device_capability((card := open_card(name)).name) < (8, 0):
+        raise RuntimeError(f"The kernels need compute capability 8.0 (Ampere), which {name!r} lacks. Set device='cpu'.")
+    return card

@@ -18,11 +18,11 @@ _N_ROWS = 333  # several blocks, and a part of one
 _TOLERANCE: dict[type, float] = {np.float32: 1e-4, np.float64: 1e-9}
 
 
-def check_once(card: Card, shape: Shape, arithmetic: Arithmetic, cpu: CpuBackend) -> None:
-    """The shape and the arithmetic fix the compiled code. Neither the task nor the number of rows changes it."""
-    if (variant := (shape.storage, arithmetic)) in card.checked:
+def check_once(card: Card, shape: Shape, arithmetic: Arithmetic, is_weighted: bool, cpu: CpuBackend) -> None:
+    """These fix the compiled code. Neither the task nor the number of rows or of models changes it."""
+    if (variant := (shape.storage, arithmetic, is_weighted)) in card.checked:
         return
-    models, rows = _trial(shape, arithmetic.dtype)
+    models, rows = _trial(shape, arithmetic.dtype, is_weighted)
     expected = cpu.sum_once(models, Task.MOMENTS, None, None, [Rows(rows.matrix(), rows.extras)])
     run = Pass(card, models, Terms.of(models, None), Task.MOMENTS, arithmetic)
     try:
@@ -42,7 +42,7 @@ def check_once(card: Card, shape: Shape, arithmetic: Arithmetic, cpu: CpuBackend
     card.checked.add(variant)
 
 
-def _trial(shape: Shape, dtype: type) -> tuple[Parameters, Rows]:
+def _trial(shape: Shape, dtype: type, is_weighted: bool) -> tuple[Parameters, Rows]:
     """Two models whose costs are near one in any number of columns, so that every row counts for every component.
 
     The user's own rows and model would not do: no tolerance could tell their rounding errors from a fault.
@@ -56,4 +56,4 @@ def _trial(shape: Shape, dtype: type) -> tuple[Parameters, Rows]:
     models = assemble(shape, weights[:, :k], unit * generator.normal(0.5, 1, (2, k, d)), covariances)
     models.noise_weights[:], models.boxes[:] = weights[:, k:], np.sqrt(2 * np.pi)
     values = unit * generator.normal(0.5, 1, (_N_ROWS, d))
-    return models, Rows(values.astype(dtype), {WEIGHT: generator.uniform(0.5, 1, _N_ROWS)})
+    return models, Rows(values.astype(dtype), {WEIGHT: generator.uniform(0.5, 1, _N_ROWS)} if is_weighted else None)

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from ...core.lazy import lazy
-from ...core.tasks import SUMMING, Task
+from ...core.tasks import HOLDING, SUMMING, Task
 from ...model.matrices import outer
 from ...model.moments import BatchMoments
 from ...model.parameters import Parameters
@@ -61,13 +61,19 @@ class Pass:
         scores = costs.scores.sum(dim=1, dtype=torch.float64)
         return (scores, self._kernels.sums(X, costs)) if self._task in SUMMING else (scores,)
 
+    def _given(self, piece: GpuRows, labels: np.ndarray | None) -> torch.Tensor | None:
+        """The labels or memberships that the task reads, with an axis for the models."""
+        if self._task in HOLDING:
+            return piece.uploaded_labels[None]
+        own = given_assignment(piece, self._task, labels)
+        return None if own is None else self._card.upload(own[None] if labels is None else own)
+
     def _add_up(self, pieces: Iterable[GpuRows], labels: np.ndarray | None) -> tuple[np.ndarray, float, np.ndarray]:
         """Each model's total log-likelihood, the total weight, and the kernels' sums."""
         totals: Any = 0.0
         done, total_weight = 0, 0.0
         for piece in pieces:
-            own = given_assignment(piece, self._task, None if labels is None else labels[:, done : done + len(piece)])
-            given = None if own is None else self._card.upload(own[None] if labels is None else own)
+            given = self._given(piece, None if labels is None else labels[:, done : done + len(piece)])
             weights = None if piece.uploaded_weights is None else piece.uploaded_weights.to(self._lane)
             for part, X in self._parts(piece):
                 found = self._totals_of(

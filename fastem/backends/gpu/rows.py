@@ -4,10 +4,11 @@ import numpy as np
 import torch
 
 from ...core.lazy import lazy
-from ...core.rows import WEIGHT, Extras, Rows, extras_of
+from ...core.rows import LABEL, WEIGHT, Extras, Rows, extras_of
 from ...runtime.machine import require_memory
 from .card import Card
 
+_SIGNED = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}  # CUDA can index only these
 _PIECE_VALUES = 1 << 26
 ROW_STEP = 1024  # rows are cut at multiples of this, which keeps their addresses aligned
 
@@ -47,7 +48,9 @@ class GpuRows(Rows):
             return GpuRows(self.card, self.tensor[which], extras, self.start + (which.start or 0))
         with self.card.at_work():
             numbers = self.card.upload(np.flatnonzero(which) if which.dtype == bool else which)
-            return GpuRows(self.card, self.tensor[numbers], extras, self.start)
+            dtype = self.tensor.dtype
+            picked = self.tensor.view(_SIGNED.get(dtype, dtype))[numbers].view(dtype)
+            return GpuRows(self.card, picked, extras, self.start)
 
     def with_extras(self, extras: Extras) -> "GpuRows":
         return GpuRows(self.card, self.tensor, self.extras | extras, self.start)
@@ -57,7 +60,7 @@ class GpuRows(Rows):
 
     @lazy
     def pieces(self) -> list["GpuRows"]:
-        """They are kept, so that their weights are uploaded once."""
+        """They are kept, so that their weights and labels are uploaded once."""
         step = piece_rows(self.n_features)
         return [self[first : first + step] for first in range(0, len(self), step)]
 
@@ -73,3 +76,7 @@ class GpuRows(Rows):
     @lazy
     def uploaded_weights(self) -> torch.Tensor | None:
         return None if self.weights is None else self.card.upload(self.weights / self.weight_unit)
+
+    @lazy
+    def uploaded_labels(self) -> torch.Tensor:
+        return self.card.upload(self.extras[LABEL])

@@ -7,9 +7,8 @@ from itertools import chain
 
 import numpy as np
 
-from ...core.lazy import lazy
 from ...core.rows import Extras, Rows, RowSource, joined_extras
-from ...runtime.sharing import pieces, shared
+from ...runtime.sharing import pieces, shared, sharing_among
 from .arithmetic import NeedsCpu
 from .card import Card
 from .rows import GpuRows, piece_rows
@@ -81,27 +80,25 @@ def _uploaded(card: Card, chunks: Iterable[Rows], most_rows: int | None, is_cut:
 
 
 class Residence:
-    """What the passes over one source share: its rows on the card if they fit, or else why they are not there."""
+    """What passes over one source share: its `rows` on the card if they fit, and whether the kernels refused them."""
 
     def __init__(self, card: Card, source: RowSource) -> None:
-        self._card, self.has_gaps = card, False
-        self._source = source if source.is_sequential and source.device != card.name else None
+        self._card, self.was_refused = card, False
+        self._waiting = source if source.is_sequential and source.device != card.name else None
+        self.rows: GpuRows | None = None
 
-    @lazy
-    def rows(self) -> GpuRows | None:
-        if self._source is None:
-            return None
-        n_rows = self._source.count_rows()
+    def move_in(self, n_threads: int | None) -> None:
+        """Only the first call uploads. It reads the source, so it must not come in the middle of another pass."""
+        source, self._waiting = self._waiting, None
+        if source is None:
+            return
+        n_rows = source.count_rows()
 
         def upload(chunks: Iterable[Rows]) -> list[GpuRows]:
-            with self._card.at_work():
+            with self._card.at_work(), sharing_among(n_threads):
                 found = list(_uploaded(self._card, chunks, n_rows, is_cut=False))
                 self._card.mark().synchronize()  # a fold may have a thread and a stream of its own
                 return found
 
         with suppress(MemoryError, NeedsCpu):
-            return self._source.reduce(upload)[0]
-        return None
-
-    def leave(self) -> None:
-        vars(self)["rows"] = None
+            (self.rows,) = source.reduce(upload)

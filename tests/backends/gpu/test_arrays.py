@@ -48,6 +48,7 @@ FORMS = {
     "half": lambda X: X.half(),
     "bfloat16": lambda X: X.bfloat16(),
     "integers": lambda X: X.to(torch.int16),
+    "unsigned": lambda X: X.to(torch.uint16),
 }
 
 
@@ -55,11 +56,14 @@ FORMS = {
 @pytest.mark.parametrize("device", [None, "cpu"])
 def test_any_layout_and_type(form, device):
     model, X = model_and_rows("full", 200, 3, 2, device=device)
-    X, weights = X.round(), np.arange(200) % 3
+    X, weights = abs(X).round(), np.arange(200) % 3
     expected, rows = model.moments(X, sample_weight=weights), FORMS[form](to_card(X))
     with stays_on(device or "cuda"):
         assert_allclose(model.moments(rows, sample_weight=to_card(weights)).means, expected.means, atol=1e-5)
         assert_array_equal(fetched(model.predict(rows)), model.predict(X))
+    assert_allclose(
+        GaussianMixture(device=device).fit(rows, sample_weight=weights).means_[0], weights @ X / weights.sum()
+    )
 
 
 def test_what_the_host_works_out_comes_back_to_the_card():
@@ -127,6 +131,13 @@ def test_a_fit_to_a_tensor_is_that_to_an_array(name, monkeypatch):
         found = FITS[name](to_card(X))
     assert type(found.means_) is np.ndarray and found.means_.dtype == np.float64
     assert_allclose(found.means_, expected.means_, atol=1e-7)
+
+
+def test_the_cpu_takes_a_tensor_from_a_card_that_the_kernels_cannot_use(monkeypatch):
+    model, X = model_and_rows("full", 100, 3, 2, device="cpu")
+    monkeypatch.setattr("fastem.backends.gpu.card.card_for_kernels", lambda _: pytest.fail("it is not needed"))
+    monkeypatch.setitem(sys.modules, "triton", None)
+    assert_array_equal(fetched(model.predict(to_card(X))), model.predict(X))
 
 
 def test_a_function_may_yield_tensors():

@@ -45,6 +45,14 @@ def test_a_thin_covariance_gets_float64_lanes(d):
     )
 
 
+def test_a_very_far_float64_row_stays_on_the_card():
+    model, X = model_and_rows("full", 50, 12, 2)
+    X[7, 1] = 1e30
+    expected = model.score_samples(X)
+    with stays_on("cuda"):
+        assert_allclose(model.set_params(device="cuda").score_samples(X), expected, rtol=1e-12)
+
+
 def test_a_column_far_tighter_than_an_expanded_model_keeps_its_digits():
     means = np.tile([[0.0], [3.0]], 12)
     model = GaussianMixture.from_params([0.5, 0.5], means, np.ones((2, 12)), "diag")

@@ -10,7 +10,7 @@ import pytest
 
 pytestmark = pytest.mark.gpu
 SHARED_BYTES = {80: 163 << 10, 86: 99 << 10, 90: 227 << 10}  # the most that one block may have
-N_VARIANTS = {"fused": 36, "centred": 16, "expanded": 30}
+N_VARIANTS = {"fused": (36, 36), "centred": (16, 12), "expanded": (30, 17)}  # sm_86 has fewer sizes in float64
 ROOT = Path(__file__).parents[3]
 
 
@@ -25,11 +25,11 @@ def test_every_variant_compiles_within_the_shared_memory(family, capability):
     done = run_without_the_interpreter("-m", "tests.backends.gpu.compiling", str(capability), family)
     assert done.returncode == 0, done.stderr
     variants = list(map(json.loads, done.stdout.splitlines()))
-    assert len(variants) == N_VARIANTS[family] and all(each["code"] > 0 for each in variants)
-    assert not [each for each in variants if each["shared"] > SHARED_BYTES[capability]]
+    assert len(variants) == N_VARIANTS[family][capability == 86]
+    assert not [each for each in variants if each["shared"] > SHARED_BYTES[capability] or each["spilled"] > 2048]
 
 
 def test_without_a_card_the_error_says_what_is_needed():
     script = "import fastem; fastem.GaussianMixture(device='cuda').fit([1.0, 2.0, 4.0])"
     message = run_without_the_interpreter("-c", script, CUDA_VISIBLE_DEVICES="").stderr.splitlines()[-1]
-    assert message.startswith("RuntimeError") and "a CUDA build of PyTorch" in message and "device=None" in message
+    assert message.startswith("RuntimeError") and "a CUDA build of PyTorch" in message and "device='cpu'" in message

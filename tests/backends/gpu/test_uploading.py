@@ -1,5 +1,7 @@
 """Rows on the host: uploaded once if they fit, and otherwise streamed."""
 
+import sqlite3
+from contextlib import closing
 from unittest import mock
 
 import dask.array
@@ -24,7 +26,9 @@ TEXTBOOK = start(X, 2) | {"tol": 1e9, "max_iter": 2, "reg_covar": 1e-6, "n_init"
 
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
-    """Four pieces, each of which is sent in three copies."""
+    """Four pieces, each of which is sent in three copies. A sample is a part of the rows."""
+    monkeypatch.setattr(problem, "_MOST_ROWS", 0)
+    monkeypatch.setattr(problem, "_SAMPLE_VALUES", 0)
     monkeypatch.setattr(rows, "_PIECE_VALUES", 2048)
     monkeypatch.setattr(uploading, "_STAGED_VALUES", 800)
 
@@ -63,9 +67,7 @@ def test_rows_are_sent_once_if_they_fit_and_streaming_changes_no_bit(kind, tmp_p
     assert rows_sent(send) >= 2 * len(X)
 
 
-def test_a_default_fit_sends_the_rows_once_and_repeats_its_bits(monkeypatch):
-    monkeypatch.setattr(problem, "_MOST_ROWS", 0)
-    monkeypatch.setattr(problem, "_SAMPLE_VALUES", 0)  # so that the sample is a part of the rows
+def test_a_default_fit_sends_the_rows_once_and_repeats_its_bits():
     model = GaussianMixture(2, random_state=0, device="cuda")
     with stays_on("cuda"), spy("append", uploading._Buffer) as append:
         means = model.fit(X).means_
@@ -73,6 +75,20 @@ def test_a_default_fit_sends_the_rows_once_and_repeats_its_bits(monkeypatch):
     assert sum(len(values) for values in sent if np.shares_memory(values, X)) == len(X)
     assert_array_equal(model.fit(X).means_, means)
     assert_allclose(means, GaussianMixture(2, random_state=0).fit(X).means_, atol=1e-6)
+
+
+def test_a_function_is_read_in_the_callers_thread_and_one_pass_at_a_time():
+    database = sqlite3.connect(":memory:")  # it refuses other threads
+    database.execute("create table rows (a, b)").executemany("insert into rows values (?, ?)", X.tolist())
+    cursor = database.cursor()
+
+    def chunks():
+        cursor.execute("select * from rows")
+        return iter(lambda: cursor.fetchmany(500), [])
+
+    with stays_on("cuda"), closing(database):
+        found, expected = (GaussianMixture(2, random_state=0, device=each).fit(chunks) for each in ("cuda", "cpu"))
+    assert_allclose(found.means_, expected.means_, atol=1e-6)
 
 
 def test_a_piece_is_sent_beside_the_work_on_the_one_before():

@@ -12,10 +12,8 @@ import triton.language as tl
 from ....core.layout import round_up
 from ..card import Card
 from ..terms import Terms, padded, rounded
-from .common import COUNTS, Costs, Sums, block_side, dot_precision, row_results, slabs, weight_arguments
+from .common import COUNTS, Costs, Sums, block_side, dot_precision, room_for_rows, slabs, weight_arguments
 from .softmax import load_shares, no_cost_yet, store_rows
-
-_AMPLE_SHARED_BYTES = 160 << 10  # sm_86 and sm_89 have 100 KB, too little for 64 rows of the widest float64 sums
 
 
 @triton.jit(do_not_specialize=COUNTS)
@@ -135,7 +133,7 @@ class CentredKernels:
         self.anchors = rounded(terms.anchors, dtype)
         n_models, k, d = self.anchors.shape
         self.scratch_values = n_models * (k + 3)
-        self._side = side = block_side(d) if terms.is_matrix else 16
+        self._side = side = block_side(d, card, dtype) if terms.is_matrix else 16
         width = round_up(d, side)
         self._sizes = {"D": d, "PADDED": width, "SIDE": side, "IS_MATRIX": terms.is_matrix}
         self._sizes |= {"PRECISION": dot_precision(dtype), "num_stages": 2}
@@ -150,16 +148,14 @@ class CentredKernels:
         (n_models, k, _), n, rows = self.anchors.shape, len(X), 64 if self._side == 64 else 128
         costs, results = (
             self._card.empty((n_models, k, n), self._dtype),
-            row_results(self._card, n_models, n, self._dtype),
+            room_for_rows(self._card, n_models, n, self._dtype),
         )
         arguments = X, *weight_arguments(X, weights), n, k, *self._model, costs, *results
         self._card.launch(centred_costs, (triton.cdiv(n, rows), n_models), *arguments, **self._sizes, ROWS=rows)
         return Costs(costs, costs.swapaxes(1, 2), *results)
 
     def sums(self, X: torch.Tensor, costs: Costs) -> torch.Tensor:
-        (n_models, k, _), side = self.anchors.shape, self._side
-        is_cramped = self._dtype is np.float64 and self._card.shared_bytes < _AMPLE_SHARED_BYTES
-        rows = 32 if is_cramped else max(side, 32)
+        (n_models, k, _), side, rows = self.anchors.shape, self._side, max(self._side, 32)
         n_all, n_corners = n_models * k, len(self._corners)
         slab_rows, n_slabs = slabs(self._card, len(X), n_all * n_corners, rows)
         partials = self._card.empty(

@@ -15,7 +15,7 @@ from ..card import Card
 
 # Triton would compile again whenever one of these became 1, or a multiple of 16.
 COUNTS = ["has_weights", "n_rows", "n_components", "slab_rows"]
-_MOST_SLAB_STEPS = 512  # a float32 sum takes few rows
+_AMPLE_SHARED_BYTES = 160 << 10
 
 
 class Costs(NamedTuple):
@@ -36,7 +36,7 @@ class Sums(NamedTuple):
     second: np.ndarray
 
 
-def row_results(card: Card, n_models: int, n_rows: int, dtype: type) -> list[torch.Tensor]:
+def room_for_rows(card: Card, n_models: int, n_rows: int, dtype: type) -> list[torch.Tensor]:
     """Room for `lowest`, `normaliser` and `scores`."""
     return [card.empty((n_models, n_rows), dtype) for _ in range(3)]
 
@@ -46,9 +46,13 @@ def weight_arguments(X: torch.Tensor, weights: torch.Tensor | None) -> tuple[tor
     return (X, 0) if weights is None else (weights, 1)
 
 
-def block_side(size: int) -> int:
-    """Of a matrix product's blocks."""
-    return min(max(triton.next_power_of_2(size), 16), 64)
+def block_side(size: int, card: Card, dtype: type) -> int:
+    """Of a matrix product's blocks.
+
+    Cards for graphics, such as sm_86, have little shared memory and multiply float64 in registers. Larger blocks spill.
+    """
+    is_cramped = dtype is np.float64 and card.shared_bytes < _AMPLE_SHARED_BYTES
+    return min(max(triton.next_power_of_2(size), 16), 16 if is_cramped else 64)
 
 
 def dot_precision(dtype: type) -> str:
@@ -56,7 +60,7 @@ def dot_precision(dtype: type) -> str:
     return "tf32x3" if dtype is np.float32 else "ieee"
 
 
-def slabs(card: Card, n_rows: int, programs_per_slab: int, step: int) -> tuple[int, int]:
-    """The rows in each slab, and the number of slabs."""
-    slab_rows = min(round_up(triton.cdiv(n_rows * programs_per_slab, card.n_programs), step), _MOST_SLAB_STEPS * step)
+def slabs(card: Card, n_rows: int, programs_per_slab: int, step: int, most_steps: int = 512) -> tuple[int, int]:
+    """The rows in each slab, and the number of slabs. They are short, since a float32 sum takes few rows."""
+    slab_rows = min(round_up(triton.cdiv(n_rows * programs_per_slab, card.n_programs), step), most_steps * step)
     return slab_rows, triton.cdiv(n_rows, slab_rows)

@@ -11,7 +11,7 @@ import triton.language as tl
 from ....core.layout import round_up
 from ..card import Card
 from ..terms import Terms, padded, rounded
-from .common import COUNTS, Costs, Sums, block_side, dot_precision, row_results, slabs, weight_arguments
+from .common import COUNTS, Costs, Sums, block_side, dot_precision, room_for_rows, slabs, weight_arguments
 from .softmax import load_shares, no_cost_yet, store_rows
 
 _COST_ROWS, _SUM_ROWS = 128, 32
@@ -114,7 +114,7 @@ class ExpandedKernels:
         self._card, self._dtype, centres = card, dtype, rounded(terms.centres, dtype)
         self.anchors = np.broadcast_to(centres, terms.means.shape)
         n_models, k, d = terms.means.shape
-        self._group, self._side = block_side(k), block_side(d)
+        self._group, self._side = block_side(k, card, dtype), block_side(d, card, dtype)
         self._lanes, self._width = lanes, width = round_up(k, self._group), round_up(d, self._side)
         self.scratch_values = n_models * (lanes + 3)
         self._sizes = {"D": d, "PADDED": width, "K": lanes, "GROUP": self._group}
@@ -127,9 +127,9 @@ class ExpandedKernels:
     def costs(self, X: torch.Tensor, weights: torch.Tensor | None) -> Costs:
         (n_models, k, d), n = self.anchors.shape, len(X)
         costs = self._card.empty((n_models, n, self._lanes), self._dtype)
-        results = row_results(self._card, n_models, n, self._dtype)
+        results = room_for_rows(self._card, n_models, n, self._dtype)
         arguments = X, *weight_arguments(X, weights), n, *self._model, costs, *results
-        grid, side = (triton.cdiv(n, _COST_ROWS), n_models), 16 if d <= 48 else 32
+        grid, side = (triton.cdiv(n, _COST_ROWS), n_models), 16 if d <= 48 else min(self._side, 32)
         self._card.launch(expanded_costs, grid, *arguments, **self._sizes, SIDE=side, ROWS=_COST_ROWS)
         return Costs(costs, costs[..., :k], *results)
 

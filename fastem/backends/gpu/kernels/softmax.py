@@ -7,7 +7,7 @@ import triton.language as tl
 @triton.jit
 def no_cost_yet(ROWS: tl.constexpr, LANE: tl.constexpr) -> tuple[tl.tensor, tl.tensor]:
     """The start of a running log-sum-exp. It is finite, so that an infinite cost adds zero and not NaN."""
-    return tl.full((ROWS,), 3e38, LANE), tl.zeros((ROWS,), LANE)
+    return tl.full((ROWS,), 3e38 if tl.float32 == LANE else 1e308, LANE), tl.zeros((ROWS,), LANE)
 
 
 @triton.jit
