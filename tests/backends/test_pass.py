@@ -146,6 +146,20 @@ def test_a_remote_component_costs_the_others_no_digits(device, kind, d):
 
 
 @every_device
+@pytest.mark.parametrize("gaps", [0, 0.3])
+@pytest.mark.parametrize(("kind", "d"), [("full", 2), ("full", 26), ("diag", 9)])
+def test_rows_on_a_fill_value_get_their_exact_scores(device, kind, d, gaps):
+    weights, means, covariances, _ = reference.random_model(kind, 2, d)
+    means[:, 1], rng = 0.0, np.random.default_rng(0)
+    X, is_far = rng.normal(size=(100, d)), np.arange(100) < 20
+    X[is_far, 1], X[rng.random(100) < gaps, 0] = 0.0, np.nan
+    logs = reference.log_joint(X, weights, means, reference.as_matrices(covariances, kind, 2, d))
+    X[is_far, 1] = means[1, 1] = 1e30
+    model = GaussianMixture.from_params(weights, means, covariances, kind).set_params(device=device)
+    np.testing.assert_allclose(model.score_samples(X), np.where(is_far, logs[:, 1], logs[:, 0]), rtol=1e-12)
+
+
+@every_device
 @pytest.mark.parametrize("dtype", PRECISION)
 @pytest.mark.parametrize(("kind", "d"), [("full", 2), ("full", 70), ("tied", 17), ("diag", 3), ("diag", 70)])
 def test_results_for_each_row(device, kind, d, dtype):

@@ -22,6 +22,14 @@ def test_one_wild_value_widens_no_cluster(kind, n_rows, value):
     np.testing.assert_allclose(np.einsum("kii->ki", matrices(model))[np.unique(labels)], 1, atol=0.4)
 
 
+@every_type
+@pytest.mark.parametrize("value", [1e20, 9.969209968386869e36])
+def test_a_fill_value_does_not_stop_the_fit_early(kind, value):
+    X = blobs((200, [0, 0], 1), (200, [3, 0], 1), (200, [0, 3], 1))[0]
+    model = fit(np.r_[X, [[value, 0.3]]], 4, kind)
+    assert model.score(X) > fit(X, 3, kind).score(X) - 0.005 and model.lower_bound_ > -10
+
+
 @unshared_types
 @pytest.mark.parametrize(("n_rows", "n_wild"), [(SMALL, 1), (SMALL, 3), (SMALL, 6), (LARGE, 1), (LARGE, 30)])
 @pytest.mark.parametrize("columns", [[0], [0, 1]], ids=["cell", "row"])

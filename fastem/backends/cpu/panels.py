@@ -16,6 +16,7 @@ from .stages.packing import LIMIT_64
 
 # A responsibility under this fraction of its component's weight is lost to rounding in the sums.
 _CUTOFF_32, _CUTOFF_64 = 2.0**-30, 2.0**-56
+_REMOTE = 1e10  # widths from the centre, where a shift is rounded by a millionth of one
 NEVER = 2.0**120  # the base of a component with no weight
 
 
@@ -48,7 +49,7 @@ def _choose_frame(storage: Any, model: Address, centre: Address, scale: Address,
 
 
 @helper
-def _slot(d: int, j: int, i: int) -> int:
+def slot_of(d: int, j: int, i: int) -> int:
     """Where `_whiten` expects U[j, i], or c[j] for i = -1."""
     top = j if j < d % 4 else j - (j - d % 4) % 4
     start = top * (top + 3) // 2
@@ -81,10 +82,10 @@ def _pack_component(
             distance += term * term
             spread += u * u * (covariance[i * row_length + i if is_matrix else i] * scale * scale)
             if is_matrix:
-                factor[_slot(d, j, i)] = u
+                factor[slot_of(d, j, i)] = u
         shift = -LIMIT_64 if shift < -LIMIT_64 else LIMIT_64 if shift > LIMIT_64 else shift
         if is_matrix:
-            factor[_slot(d, j, -1)] = 0.0 if is_tied else shift
+            factor[slot_of(d, j, -1)] = 0.0 if is_tied else shift
         panel[sizes.pairs + 2 * (c * d + j)], panel[sizes.pairs + 2 * (c * d + j) + 1] = u, shift
         # Whitening cancels terms of this size, and the sums lose as much again along a thin direction.
         accurate = accurate and distance + spread < 256.0**2 and (distance + spread) * spread < 4096.0**2
@@ -142,6 +143,22 @@ def prepare(
     return accurate
 
 
+def prepare_if_remote(storage: Storage, models: np.ndarray, panels: np.ndarray) -> bool:
+    """Follows `prepare`. Returns whether the models need `stages/remote.py`. Tied ones whiten rows and means alike."""
+    shifts = panels[:, sizes_for(storage).panel_blocks["pairs"]][:, 1::2]
+    if storage.is_tied or not abs(shifts).max() > _REMOTE:
+        return False
+    with np.errstate(all="ignore"):
+        shifts[:] = -_packed_means(storage, models, panels).clip(-LIMIT_64, LIMIT_64).reshape(shifts.shape)
+    return True
+
+
+def _packed_means(storage: Storage, models: np.ndarray, panels: np.ndarray) -> np.ndarray:
+    means, blocks = models[:, storage.blocks["means"]], sizes_for(storage).panel_blocks
+    centre, scale = panels[:, None, blocks["centre"]], panels[:, None, blocks["scale"]]
+    return means.reshape(len(models), -1, storage.n_features) * scale - centre
+
+
 def _in_groups(values: np.ndarray) -> np.ndarray:
     """Components in groups that fill a vector, with the last repeated to fill the last group."""
     n_models, count = values.shape[:2]
@@ -151,9 +168,8 @@ def _in_groups(values: np.ndarray) -> np.ndarray:
 
 def conditionals(storage: Storage, models: np.ndarray, panels: np.ndarray) -> np.ndarray:
     """What rows with gaps need, in packed units: each column's log2 unit, the means and the precisions."""
-    d, blocks = storage.n_features, sizes_for(storage).panel_blocks
-    centre, scale = panels[:, None, blocks["centre"]], panels[:, None, blocks["scale"]]
-    packed_means = models[:, storage.blocks["means"]].reshape(len(models), -1, d) * scale - centre
+    scale = panels[:, None, sizes_for(storage).panel_blocks["scale"]]
+    packed_means = _packed_means(storage, models, panels)
     factors = models[:, storage.blocks["whiteners"]].reshape(len(models), *storage.covariance_shape)
     if storage.is_matrix:
         factors = factors / scale[:, None]

@@ -17,7 +17,7 @@ from .extensions import finish_tails, prepare_noise, prepare_tails
 from .finishing import finish
 from .job import Job, aligned
 from .layouts import sizes_for
-from .panels import conditionals, prepare
+from .panels import conditionals, prepare, prepare_if_remote
 from .plan import plan_for
 
 _KEPT_PASSES, _KEPT_BYTES = 512, 32 << 20
@@ -38,9 +38,9 @@ class _Lanes:
         self.constants = self.exact[:, self.sizes.panel_blocks["constant"].start]
         self.shares = self.exact[:, self.sizes.panel_blocks["shares_anchor"].start]
         self.conditionals: np.ndarray | None = None
-        self.jobs: dict[bool, Job] = {}
+        self.jobs: dict[tuple[bool, bool], Job] = {}
         self._final: Parameters | None = None  # what the panels were made from, if that cannot have changed
-        self._is_accurate = False
+        self._is_accurate = self._is_remote = False
 
     def load(self, models: Parameters, anchors: np.ndarray | None) -> bool:
         """Returns whether these lanes are accurate for the models."""
@@ -59,6 +59,9 @@ class _Lanes:
         centres = models if anchors is None else anchors
         fields = self.storage.fields, self.sizes.fields
         fits = prepare.run(*fields, models, centres, is_float32, skips, shares, self.exact)
+        self._is_remote = not (fits or is_float32) and prepare_if_remote(
+            self.storage, models, self.exact[: len(models)]
+        )
         if self.storage.has_noise:
             prepare_noise.run(*fields, models, is_float32, self.exact)
         if self.storage.is_student:
@@ -69,9 +72,9 @@ class _Lanes:
         return fits or not is_float32
 
     def job(self, has_gaps: bool, models: np.ndarray) -> Job:
-        if (job := self.jobs.get(has_gaps)) is None:
-            plan = plan_for(self.storage, self.task, self.lane_bytes, has_gaps)
-            job = self.jobs[has_gaps] = Job(plan, self.panels, self.totals)
+        if (job := self.jobs.get(kind := (has_gaps, self._is_remote))) is None:
+            plan = plan_for(self.storage, self.task, self.lane_bytes, *kind)
+            job = self.jobs[kind] = Job(plan, self.panels, self.totals)
         if has_gaps and self.conditionals is None:
             self.conditionals = interruptibly(self._conditionals, models)
             job.set(conditionals=address(self.conditionals), conditionals_size=self.conditionals.shape[1])

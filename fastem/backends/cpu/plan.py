@@ -10,7 +10,20 @@ from ...core.storage import Storage
 from ...core.tasks import GIVEN_ASSIGNMENT, HOLDING, SUMMING, Task
 from .layouts import CACHE_LINE, NARROW, PANEL, SPARSE_FROM, SUMS, sizes_for, sums_along_rows
 from .simd.cpu import DEPTH, STRIP, VECTOR_BYTES
-from .stages import assignment, costs, diagonal_sums, gaps, masking, noise, outputs, packing, screening, student, sums
+from .stages import (
+    assignment,
+    costs,
+    diagonal_sums,
+    gaps,
+    masking,
+    noise,
+    outputs,
+    packing,
+    remote,
+    screening,
+    student,
+    sums,
+)
 from .tile import N_FIELDS, Stage
 
 _SMALLEST_BLOCK, _LONGEST_TILE = 384, 768
@@ -46,6 +59,7 @@ class Plan:
     task: Task
     lane_bytes: int
     has_gaps: bool
+    is_remote: bool = False
 
     @lazy
     def row_nanoseconds(self) -> float:
@@ -84,6 +98,8 @@ class Plan:
 
     @property
     def _cost_stage(self) -> Stage:
+        if self.is_remote:
+            return remote.remote_costs
         if not self.storage.is_matrix:
             return costs.diagonal_costs
         return costs.tied_costs if self.storage.is_tied else costs.full_costs
@@ -147,7 +163,8 @@ class Plan:
 
     @property
     def _masks(self) -> bool:
-        return self.has_gaps and not (self.storage.is_matrix or self.storage.is_student or self.task is Task.IMPUTED)
+        is_plain = not (self.storage.is_matrix or self.storage.is_student or self.is_remote)
+        return self.has_gaps and is_plain and self.task is not Task.IMPUTED
 
     @property
     def _cost_stages(self) -> list[Stage]:

@@ -7,6 +7,7 @@ from ...core.tasks import Task
 from .launching import precompile_driver
 from .layouts import NARROW
 from .plan import Plan
+from .stages.remote import remote_costs
 from .stages.screening import SCREENED_FROM
 
 # One number of columns for each set of stages that there is.
@@ -22,4 +23,5 @@ def precompile_passes(is_matrix: bool, is_tied: bool, n_features: int | None) ->
         for row_major in (lane_bytes, True), (lane_bytes, False), (0, False):
             plan.stages(row_major, is_weighted=True)
         plan.called_stages()
+    remote_costs.address(8, counts[0])
     precompile_driver()
