@@ -18,7 +18,7 @@ def is_on_gpu(values: Any) -> bool:
 
 def as_tensor(array: Any) -> Any:
     """PyTorch's view of the same memory. It has no negative strides, so only a reversed array is copied."""
-    from ..backends.gpu import required
+    from ..backends.gpu.extra import required
 
     torch = required("torch")
     if _is_cupy(array):

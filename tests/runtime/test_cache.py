@@ -11,7 +11,7 @@ from tests.contracts.processes import PACKAGE, finish, run, start
 # Prints the first model whose mean moved too far, or -1, and whether the kernel came from the cache.
 PROBE = """
     import numpy as np
-    from fastem.backends.cpu.finishing import first_to_lose_precision
+    from fastem.routines.drift import first_to_lose_precision
     from fastem.model.shape import shape_for
 
     model = np.array([[1.0, 0.0, 1.0, 1.0]])

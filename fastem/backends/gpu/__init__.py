@@ -1,14 +1,5 @@
 """The pass on NVIDIA GPUs: kernels in Triton, and memory from PyTorch. Merely reading a GPU's rows needs no Triton."""
 
-import importlib
-from typing import Any
-
-
-def required(name: str) -> Any:
-    try:
-        return importlib.import_module(name)
-    except ImportError as error:
-        raise ImportError(f"A GPU needs PyTorch and Triton, which fastem's `gpu` extra installs ({error}).") from error
-
+from .extra import required
 
 required("torch")

@@ -11,7 +11,7 @@ import torch
 
 from ...core.layout import round_up
 from ...core.lazy import lazy
-from . import required
+from .extra import required
 
 _TYPES = {np.dtype(name): getattr(torch, name) for name in ("float32", "float64", "int64", "int32")}
 _ALIGNMENT = 16  # values; Triton compiles another kernel for a pointer that is not aligned
