@@ -1,7 +1,10 @@
 """Rows on the host: uploaded once if they fit, and otherwise streamed."""
 
+import gc
 import sqlite3
+import weakref
 from contextlib import closing
+from functools import partial
 from unittest import mock
 
 import dask.array
@@ -11,7 +14,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastem import GaussianMixture
+from fastem import GaussianMixture, select
 from fastem.backends.gpu import passes, rows, uploading
 from fastem.backends.gpu.card import Card
 from fastem.fitting import problem
@@ -89,6 +92,26 @@ def test_a_function_is_read_in_the_callers_thread_and_one_pass_at_a_time():
     with stays_on("cuda"), closing(database):
         found, expected = (GaussianMixture(2, random_state=0, device=each).fit(chunks) for each in ("cuda", "cpu"))
     assert_allclose(found.means_, expected.means_, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "fit",
+    [
+        GaussianMixture(2, device="cuda").fit,
+        partial(select, n_components=[1, 2], covariance_type="full", device="cuda"),
+    ],
+)
+def test_the_rows_leave_the_card_without_waiting_for_the_collector(fit, monkeypatch):
+    residences, begin = [], uploading.Residence.__init__
+    monkeypatch.setattr(
+        uploading.Residence, "__init__", lambda *given: residences.append(weakref.ref(given[0])) or begin(*given)
+    )
+    gc.disable()
+    try:
+        result = fit(X)
+        assert result and residences and not any(each() for each in residences)
+    finally:
+        gc.enable()
 
 
 def test_a_piece_is_sent_beside_the_work_on_the_one_before():
