@@ -37,6 +37,8 @@ def test_narrower_vectors(target):
     name, features, vector_bytes = TARGETS[target]
     if platform.machine() not in ("x86_64", "AMD64") or vector_bytes > cpu.VECTOR_BYTES:
         pytest.skip("this CPU cannot run it")
+    if vector_bytes == cpu.VECTOR_BYTES:
+        pytest.skip("all other tests use such vectors here")
     prelude = "import sys, pytest\nfrom fastem.backends.cpu.simd import cpu"
     run_portable_tests(prelude, vector_bytes, {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features})
 
