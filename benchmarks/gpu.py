@@ -2,6 +2,8 @@
 
 import importlib.util
 
+import numpy as np
+
 import fastem
 
 from .workloads import DTYPES, GPU_FIT, GPU_SHAPES, Benchmark, Workload, cases
@@ -18,7 +20,7 @@ class Shapes(Benchmark):
 
     def setup(self, shape, dtype):
         if not hasattr(self, "X"):
-            on_card(Workload(*shape[:3], 1).X)  # before the rows are made
+            on_card(np.zeros(1))  # to skip before the rows are made
             self.workload = Workload(*shape, dtype)
             self.X, self.model = on_card(self.workload.X), self.workload.model()
             self.time_five_iterations(shape, dtype)
@@ -34,7 +36,7 @@ class Shapes(Benchmark):
 class DefaultFit(Benchmark):
     def setup(self):
         if not hasattr(self, "X"):
-            on_card(Workload(*GPU_FIT[:3], 1).X)
+            on_card(np.zeros(1))
             self.X = Workload(*GPU_FIT).X
             self.time_from_the_host()
 

@@ -21,8 +21,7 @@ def measure(workload):
     if importlib.util.find_spec("torchgmm"):
         peer, found["torchgmm"] = [peers.torchgmm(workload, _ITERATIONS, X) for _ in range(2)][-1]
     for name, theirs in found.items():
-        if not (error := abs(theirs - means).max()) < 2e-2:
-            raise RuntimeError(f"{name} did other work than the CPU: its means differ by {error:g}.")
+        peers.check_same_means(name, theirs, means, workload.X.dtype)
     return np.array([iteration_seconds(workload), iteration_seconds(workload, X), peer / _ITERATIONS]) / len(X) * 1e9
 
 

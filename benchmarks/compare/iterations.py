@@ -17,8 +17,7 @@ def measure(workload):
         results = [run(workload, _ITERATIONS) for _ in range(2)]
         if results[0] is None:
             continue
-        if not (error := abs(results[0][1] - means).max()) < (1e-3 if workload.X.dtype == np.float64 else 2e-2):
-            raise RuntimeError(f"{name} did other work than fastem: its means differ by {error:g}.")
+        peers.check_same_means(name, results[0][1], means, workload.X.dtype)
         times[name] = min(elapsed for elapsed, _ in results) / _ITERATIONS / n_rows * 1e9
     return times
 

@@ -80,6 +80,11 @@ def torchgmm(workload, n_iterations, on_card=None):
     return time.perf_counter() - started, means
 
 
+def check_same_means(name, found, expected, dtype):
+    if not (error := abs(found - expected).max()) < (1e-3 if dtype == np.float64 else 2e-2):
+        raise RuntimeError(f"{name} did other work than fastem on the CPU: its means differ by {error:g}.")
+
+
 def installed():
     peers = {
         "scikit-learn": ("sklearn", scikit_learn),

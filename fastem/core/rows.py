@@ -135,7 +135,7 @@ class RowSource(Protocol):
     has_groups: bool
     on_rows: Callable[[int], object] | None
 
-    def count_rows(self) -> int: ...
+    def length(self) -> int: ...
 
     def reduce(self, fold: Fold[T]) -> T:
         """Run `fold` over all chunks, or over runs of them, and add its results in order."""

@@ -21,7 +21,7 @@ _BATCH_VALUES = 1 << 19
 
 def all_rows(source: Source, takes_gaps: bool, purpose: str) -> Sample:
     """Those that have weight and a value, in memory."""
-    n_rows = source.count_rows()
+    n_rows = source.length()
     require_memory(8.0 * n_rows * (5 * source.n_features + 10), purpose, "Use a random part of the rows.")
     with np.errstate(all="ignore"):
         return draw(source, 1 << 200, 0, takes_gaps)[0]  # so large that even the lightest row is drawn

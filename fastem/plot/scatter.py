@@ -90,11 +90,8 @@ def _draw_legend(scene: Scene, columns: list[int], ax: Any, **style: Any) -> Non
 
     if len(scene.components) > MOST_IN_A_LEGEND:
         return
-    weights, means, (low, high) = (
-        scene.model.weights_,
-        scene.model.means_[:, columns],
-        np.array(list(map(scene.limits, columns))).T,
-    )
+    weights, means = scene.model.weights_, scene.model.means_[:, columns]
+    low, high = np.transpose([scene.limits(column) for column in columns])
     notes = np.where(((low <= means) & (means <= high)).all(axis=1), "", ", outside")
     keys = [
         Line2D([], [], color=f"C{k}", label=f"component {k} ({weights[k]:.1%}{notes[k]})") for k in scene.components

@@ -27,6 +27,7 @@ class Scene:
         self.components = np.flatnonzero(model.weights_ >= min(5e-4, 0.01 * model.weights_.max()))  # those in use
         self.model, self._names, self.sample = model, tuple(getattr(model, "feature_names_in_", ())), None
         self.is_student, self.noise_weight = hasattr(model, "scales_"), getattr(model, "noise_weight_", 0.0)
+        self._limits: dict[int, tuple[float, float]] = {}
         if X is not None:
             title, extras = type(model).__name__, {WEIGHT: sample_weight}
             source = open_for_model(X, title, model.n_features_in_, self._names or None, extras)
@@ -59,13 +60,16 @@ class Scene:
 
     def limits(self, column: int) -> tuple[float, float]:
         """By the bulk of the rows, or else of the model. Wild values and the components on them are left outside."""
+        if column not in self._limits:  # a grid of pairs asks many times
+            self._limits[column] = self._measured_limits(column)
+        return self._limits[column]
+
+    def _measured_limits(self, column: int) -> tuple[float, float]:
         values, weights = self.observed(column)
         if len(values) < _FEW_ROWS or values[0] == values[-1]:  # the model's draws then weigh as much as the rows
             drawn = self.model.sample(20_000, random_state=0)[0][:, column]
-            values, weights = (
-                np.r_[values, drawn],
-                np.r_[weights, np.full(len(drawn), (weights.sum() or 1) / len(drawn))],
-            )
+            weights = np.r_[weights, np.full(len(drawn), (weights.sum() or 1) / len(drawn))]
+            values = np.r_[values, drawn]
             values, weights = np.sort(values), weights[values.argsort()]
         ranks = weights.cumsum() / weights.sum()
         outer, inner, middle = (values[ranks.searchsorted([share, 1 - share])] for share in (0.005, 0.02, 0.1))

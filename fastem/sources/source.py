@@ -94,7 +94,7 @@ class Source(ABC):
         except BadValue as bad:
             raise explained(bad, self.names) from None
 
-    def count_rows(self) -> int:
+    def length(self) -> int:
         """It takes a pass, if their number is not known yet."""
         return self.n_rows or self.reduce(total_length)
 

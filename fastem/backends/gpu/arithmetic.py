@@ -14,6 +14,7 @@ from .kernels.expanded import ExpandedKernels
 from .kernels.fused import FusedKernel, ShiftedFusedKernel, fits_registers
 from .terms import Terms, rounded
 
+PLAIN_TASKS = Task.MOMENTS, Task.SCORE  # the kernels finish these by themselves
 _DRIFT: dict[type, float] = {np.float32: DRIFT_32, np.float64: DRIFT_64}
 # Widths lie between this and its inverse, so that their squares stay well in range.
 _WIDEST: dict[type, float] = {np.float32: 1e12, np.float64: 1e100}
@@ -38,7 +39,7 @@ def choose_arithmetic(models: Parameters, terms: Terms, task: Task, is_float32: 
     types = [dtype for dtype in (np.float32, np.float64)[not may_be_float32 :] if _holds(dtype, models, terms)]
     if not types:
         raise NeedsCpu
-    if not is_repeat and task in (Task.MOMENTS, Task.SCORE) and fits_registers(terms):
+    if not is_repeat and task in PLAIN_TASKS and fits_registers(terms):
         is_shifted = abs(terms.shifts(rounded(terms.means, types[0]))).max() > _NEGLIGIBLE_SHIFT
         return Arithmetic(ShiftedFusedKernel if is_shifted else FusedKernel, types[0])
     if terms.is_matrix:

@@ -17,7 +17,7 @@ from ...core.tasks import Task
 from ...model.moments import BatchMoments
 from ...model.parameters import Parameters
 from ...runtime.sharing import sharing_among
-from ..backend import Backend
+from ..backend import Backend, PerRow
 from ..cpu.backend import CpuBackend
 from ..cpu.plan import plan_for
 from ..repeating import precise_moments
@@ -89,8 +89,7 @@ class GpuBackend:
 
         def fill(chunk: Rows) -> bool:
             with self._pass(parameters, task, None, None, (chunk,)) as (run, pieces):
-                each = (parameters.shape.n_weights,) * (task in (Task.PROBABILITIES, Task.COMPONENT_SCORES))
-                run.per_row(pieces, out.view(len(parameters), len(rows), *each))
+                run.per_row(pieces, out.view(len(parameters), len(rows), *PerRow(parameters, task, self).row_shape))
             return True
 
         if rows.group_sizes is None and self._suits(parameters, task, len(rows)):
@@ -129,7 +128,7 @@ class GpuBackend:
         if (result := self._on_resident(lambda kept: fold((kept,)))) is None:
             return source.reduce(fold)
         if source.on_rows is not None:
-            source.on_rows(source.count_rows())
+            source.on_rows(source.length())
         return result
 
     @contextmanager

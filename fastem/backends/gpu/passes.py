@@ -16,7 +16,7 @@ from ...model.matrices import outer
 from ...model.moments import BatchMoments
 from ...model.parameters import Parameters
 from ..backend import given_assignment
-from .arithmetic import Arithmetic, NeedsCpu
+from .arithmetic import PLAIN_TASKS, Arithmetic, NeedsCpu
 from .assignment import reassign, row_results
 from .card import Card
 from .kernels.expanded import ExpandedKernels
@@ -26,7 +26,6 @@ from .terms import Terms
 
 _SCRATCH_VALUES = 1 << 27
 _COPIES = 8  # of the costs, at most, that PyTorch makes for a task that the kernels do not finish
-_PLAIN = Task.MOMENTS, Task.SCORE
 _LARGEST_TOTAL = 1e200  # beyond it, the CPU says whether a value is too far from the others
 
 
@@ -37,7 +36,7 @@ class Pass:
         self._card, self._models, self._terms, self._task, self._arithmetic = card, models, terms, task, arithmetic
         self._kernels: Any = arithmetic.kernels(card, terms, arithmetic.dtype)
         self._lane = torch.float32 if arithmetic.dtype is np.float32 else torch.float64
-        scratch_rows = _SCRATCH_VALUES // self._kernels.scratch_values // (1 if task in _PLAIN else _COPIES)
+        scratch_rows = _SCRATCH_VALUES // self._kernels.scratch_values // (1 if task in PLAIN_TASKS else _COPIES)
         self._part_rows = max(scratch_rows // ROW_STEP, 1) * ROW_STEP
 
     @lazy
@@ -56,7 +55,7 @@ class Pass:
         if isinstance(self._kernels, FusedKernel):
             return self._kernels.scores_and_sums(X, weights)
         costs = self._kernels.costs(X, weights)
-        if self._task not in _PLAIN:
+        if self._task not in PLAIN_TASKS:
             reassign(costs, self._task, given, 1.0 if weights is None else weights, self._numbers)
         scores = costs.scores.sum(dim=1, dtype=torch.float64)
         return (scores, self._kernels.sums(X, costs)) if self._task in SUMMING else (scores,)

@@ -39,10 +39,8 @@ class Terms:
         whiteners[:, :k] = TO_BITS * models.whiteners
         peaks = np.log(models.all_weights)
         peaks[:, :k] += np.log(diagonal_of(models.whiteners)).sum(axis=2) - 0.5 * d * math.log(2 * math.pi)
-        if shape.has_noise:
-            peaks[:, k] += np.where(
-                models.noise_weights[:, 0] > 0, log_densities(models.boxes), 0.0
-            )  # a seed has no box
+        if shape.has_noise:  # a seed's noise has neither weight nor a box
+            peaks[:, k] += np.where(models.noise_weights[:, 0] > 0, log_densities(models.boxes), 0.0)
         constants = peaks.max(axis=1)
         return cls((constants[:, None] - peaks) / math.log(2), means, whiteners, points, constants)
 

@@ -92,7 +92,7 @@ class Residence:
         source, self._waiting = self._waiting, None
         if source is None:
             return
-        n_rows = source.count_rows()
+        n_rows = source.length()
 
         def upload(chunks: Iterable[Rows]) -> list[GpuRows]:
             with self._card.at_work(), sharing_among(n_threads):

@@ -61,17 +61,7 @@ def centred_costs(
         tl.store(costs + k * n_rows + row, cost, is_row)
         lower = tl.minimum(lowest, cost)
         lowest, total = lower, total * tl.exp2(lower - lowest) + tl.exp2(lower - cost)
-    at = model * n_rows + row
-    store_rows(
-        lowest_out + at,
-        normaliser_out + at,
-        scores_out + at,
-        weights + row,
-        row < n_rows * has_weights,
-        is_row,
-        lowest,
-        total,
-    )
+    store_rows(lowest_out, normaliser_out, scores_out, weights, has_weights, n_rows, model, row, lowest, total)
 
 
 @triton.jit(do_not_specialize=COUNTS)
@@ -146,10 +136,8 @@ class CentredKernels:
 
     def costs(self, X: torch.Tensor, weights: torch.Tensor | None) -> Costs:
         (n_models, k, _), n, rows = self.anchors.shape, len(X), 64 if self._side == 64 else 128
-        costs, results = (
-            self._card.empty((n_models, k, n), self._dtype),
-            room_for_rows(self._card, n_models, n, self._dtype),
-        )
+        costs = self._card.empty((n_models, k, n), self._dtype)
+        results = room_for_rows(self._card, n_models, n, self._dtype)
         arguments = X, *weight_arguments(X, weights), n, k, *self._model, costs, *results
         self._card.launch(centred_costs, (triton.cdiv(n, rows), n_models), *arguments, **self._sizes, ROWS=rows)
         return Costs(costs, costs.swapaxes(1, 2), *results)
@@ -158,20 +146,10 @@ class CentredKernels:
         (n_models, k, _), side, rows = self.anchors.shape, self._side, max(self._side, 32)
         n_all, n_corners = n_models * k, len(self._corners)
         slab_rows, n_slabs = slabs(self._card, len(X), n_all * n_corners, rows)
-        partials = self._card.empty(
-            (n_slabs, n_all, n_corners, 2 + (side if self._is_matrix else 1), side), self._dtype
-        )
-        arguments = (
-            X,
-            len(X),
-            k,
-            slab_rows,
-            self._model[1],
-            self._corner_table,
-            costs.memory,
-            costs.lowest,
-            costs.normaliser,
-        )
+        height = side if self._is_matrix else 1
+        partials = self._card.empty((n_slabs, n_all, n_corners, height + 2, side), self._dtype)
+        shares = costs.memory, costs.lowest, costs.normaliser
+        arguments = X, len(X), k, slab_rows, self._model[1], self._corner_table, *shares
         grid, warps = (n_all, n_corners, n_slabs), side // 16
         self._card.launch(centred_sums, grid, *arguments, partials, **self._sizes, ROWS=rows, num_warps=warps)
         return partials.sum(0, dtype=torch.float64)
@@ -181,11 +159,8 @@ class CentredKernels:
         totals, width = totals.reshape(n_models, k, *totals.shape[1:]), round_up(d, side)
         first, second = np.empty((n_models, k, width)), np.empty((n_models, k, width, width if self._is_matrix else 1))
         for corner, (top, left) in enumerate(self._corners):
-            i, j, block = (
-                slice(top * side, (top + 1) * side),
-                slice(left * side, (left + 1) * side),
-                totals[:, :, corner],
-            )
+            i, j = slice(top * side, (top + 1) * side), slice(left * side, (left + 1) * side)
+            block = totals[:, :, corner]
             first[..., i], products = block[..., -2, :], block[..., :-2, :]
             if not self._is_matrix:
                 second[..., i, :] = products.swapaxes(2, 3)

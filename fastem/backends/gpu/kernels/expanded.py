@@ -56,16 +56,7 @@ def expanded_costs(
         tl.store(costs + at[:, None] * K + k[None, :], cost, is_row[:, None])
         lower = tl.minimum(lowest, tl.min(cost, 1))
         lowest, total = lower, total * tl.exp2(lower - lowest) + tl.sum(tl.exp2(lower[:, None] - cost), 1)
-    store_rows(
-        lowest_out + at,
-        normaliser_out + at,
-        scores_out + at,
-        weights + row,
-        row < n_rows * has_weights,
-        is_row,
-        lowest,
-        total,
-    )
+    store_rows(lowest_out, normaliser_out, scores_out, weights, has_weights, n_rows, model, row, lowest, total)
 
 
 @triton.jit(do_not_specialize=COUNTS)

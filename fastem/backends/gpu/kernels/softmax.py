@@ -16,16 +16,19 @@ def store_rows(
     normaliser_out: tl.tensor,
     scores_out: tl.tensor,
     weights: tl.tensor,
-    is_weighted: tl.tensor,
-    is_row: tl.tensor,
+    has_weights: tl.tensor,
+    n_rows: tl.tensor,
+    model: tl.tensor,
+    row: tl.tensor,
     lowest: tl.tensor,
     total: tl.tensor,
 ) -> None:
     """The three results of `Costs` for a block of rows. A bad value leaves a score that is not finite."""
-    weight = tl.load(weights, is_weighted, 1.0)
-    tl.store(lowest_out, lowest, is_row)
-    tl.store(normaliser_out, weight / total, is_row)
-    tl.store(scores_out, weight * (tl.log2(total) - lowest), is_row)
+    at, is_row = model * n_rows + row, row < n_rows
+    weight = tl.load(weights + row, row < n_rows * has_weights, 1.0)
+    tl.store(lowest_out + at, lowest, is_row)
+    tl.store(normaliser_out + at, weight / total, is_row)
+    tl.store(scores_out + at, weight * (tl.log2(total) - lowest), is_row)
 
 
 @triton.jit
