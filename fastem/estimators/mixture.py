@@ -71,7 +71,8 @@ class Mixture(UsableMixture, ABC):
         ----------
         X : array-like of shape (N, D) or (N,), or any other source
             An array or a list; a pandas, Polars or Arrow table; an h5py, netCDF or Zarr array; a Dask collection; one
-            or more `.npy` or Parquet paths; or a function that returns a fresh iterator of chunks.
+            or more `.npy` or Parquet paths; a function that returns a fresh iterator of chunks; or a PyTorch or CuPy
+            array on a GPU.
         y : ignored
         sample_weight : array-like of shape (N,), or a column's name, optional
             Integer weights equal repeated rows.

@@ -86,7 +86,7 @@ def test_each_covariance_models_step(kind, d, k, is_extended):
 @pytest.mark.parametrize(("is_student", "has_noise"), [(True, False), (False, True), (True, True)])
 @every_device
 def test_results_for_each_row(device, kind, d, is_student, has_noise, gaps, dtype):
-    truth, model, X, _ = case(kind, 250, d, 3, 3.0, 0, gaps, dtype, device, is_student=is_student, has_noise=has_noise)
+    truth, model, X, _ = case(kind, 500, d, 3, 3.0, 0, gaps, dtype, device, is_student=is_student, has_noise=has_noise)
     X, tolerance = X[~np.isnan(X).all(axis=1)], 5 * PRECISION[dtype]
     X[0] = 1e4
     logs = truth.log_joint(X.astype(float))

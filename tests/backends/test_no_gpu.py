@@ -17,13 +17,12 @@ def test_an_unknown_device_is_refused(device):
         fastem.GaussianMixture(device=device).fit(X)
 
 
-@pytest.mark.parametrize("fit", [fastem.GaussianMixture().fit, fastem.MixtureDetector().fit])
-def test_a_model_from_a_gpu_opens_on_the_cpu(fit, tmp_path):
-    expected = (model := fit(X)).score_samples(X)
+@pytest.mark.parametrize("estimator", [fastem.GaussianMixture, fastem.MixtureDetector])
+def test_a_model_from_a_gpu_opens_on_the_cpu(estimator, tmp_path):
+    expected = (model := estimator().fit(X)).score_samples(X)
     model.set_params(device="cuda:1").save(tmp_path / "model.json")
     assert "cuda" not in (tmp_path / "model.json").read_text()
     np.testing.assert_array_equal(fastem.load(tmp_path / "model.json").score_samples(X), expected)
-    model.set_params(device=None)
 
 
 def test_pytorch_is_needed_only_on_use_and_the_error_names_the_extra():

@@ -34,7 +34,7 @@ def model_and_rows(kind, n, d, k, separation=3.0, seed=0, device=None):
 
 @pytest.mark.parametrize("dtype", PRECISION)
 @pytest.mark.parametrize("kind", ["full", "tied", "diag"])
-@pytest.mark.parametrize(("n", "d", "k", "separation"), [(1001, 3, 2, 3), (769, 9, 5, 3), (1500, 27, 7, 60)])
+@pytest.mark.parametrize(("n", "d", "k", "separation"), [(1001, 3, 2, 3), (769, 9, 5, 3), (2500, 27, 7, 60)])
 @every_device
 def test_portable_step(device, kind, n, d, k, separation, dtype):
     model, X = model_and_rows(kind, n, d, k, separation, device=device)
